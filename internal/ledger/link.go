@@ -1,0 +1,273 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slowmode/slowmode/store"
+)
+
+const (
+	// maxBatchKeys keeps one Update, and so everybody's wait, short.
+	maxBatchKeys = 512
+	// maxQueue is how many requests may wait for the store.
+	maxQueue = 16_384
+	// clockSlack is how far behind the store's clock ours may be. A shorter wait
+	// is not answered from memory, since it may be over.
+	clockSlack = 10
+)
+
+// link joins a ledger to its store by group commit: requests queue while one
+// batch is in flight, and go together in the next.
+type link struct {
+	ledger   *Ledger
+	store    store.Store
+	logger   *slog.Logger
+	identity identity
+	policy   atomic.Value // Policy
+	wake     chan struct{}
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	down atomic.Bool // written under mu
+
+	mu      sync.Mutex
+	queue   []*request
+	flight  *flight
+	outage  outage
+	latency histogram
+	closed  bool
+
+	// Only the goroutine that commits uses these.
+	batch   batch
+	backlog []backlogged // the table's keys that the store has yet to be told of
+	ctx     context.Context
+	cancel  context.CancelFunc
+}
+
+// request is an action that waits for the store.
+type request struct {
+	action
+	claims []Claim
+	err    error
+	done   chan struct{}
+}
+
+var requests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
+
+// flight is a call to the store that has not returned.
+type flight struct {
+	requests []*request
+	cancel   context.CancelFunc
+	beats    int // see watch
+}
+
+// Open returns a ledger that keeps hits in s, apart from those of other
+// namespaces. The caller closes s, after the ledger.
+func Open(ctx context.Context, s store.Store, namespace string, logger *slog.Logger, o Options) (*Ledger, error) {
+	l := New(o)
+	k := &link{ledger: l, store: s, logger: logger, wake: make(chan struct{}, 1)}
+	k.identity.key = NamedKey(namespace, "identity")
+	k.batch.ledger, k.batch.index = l, map[uint64]int{}
+	k.policy.Store(Local)
+	k.outage.since = time.Now()
+	l.link = k
+	if _, err := k.meet(ctx, false); err != nil {
+		return nil, fmt.Errorf("opening the store: %w", err)
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	k.stop = stop
+	k.running.Go(func() { k.run(life) })
+	k.running.Go(func() { k.watch(life) })
+	k.running.Go(func() { k.sweep(life) })
+	return l, nil
+}
+
+// Close stops the work on the store. Later requests are decided as in an outage.
+func (l *Ledger) Close() {
+	k := l.link
+	if k == nil {
+		return
+	}
+	k.mu.Lock()
+	k.closed = true
+	k.fail(context.Canceled)
+	k.mu.Unlock()
+	k.stop()
+	k.running.Wait()
+}
+
+// do runs an action, in the store unless memory can answer for it.
+func (k *link) do(a action, claims []Claim) (at int64, err error) {
+	if k.down.Load() {
+		return k.standIn(a, claims, k.ledger.now())
+	}
+	if (a.kind == charge || a.kind == peek) && k.cached(a, claims) {
+		return 0, nil
+	}
+	r := requests.Get().(*request)
+	defer requests.Put(r)
+	r.action, r.claims, r.err = a, append(r.claims[:0], claims...), nil
+
+	k.mu.Lock()
+	switch {
+	case k.down.Load():
+		k.mu.Unlock()
+		return k.standIn(a, claims, k.ledger.now())
+	case len(k.queue) >= maxQueue:
+		k.mu.Unlock()
+		return 0, ErrUnavailable
+	}
+	k.queue = append(k.queue, r)
+	k.mu.Unlock()
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+	<-r.done
+	copy(claims, r.claims)
+	return r.at, r.err
+}
+
+// cached answers a peek, or refuses a charge, from rows that were just read.
+func (k *link) cached(a action, claims []Claim) bool {
+	l := k.ledger
+	tick := l.tick()
+	defer unlock(lock(make([]*shard, 0, 8), claims))
+	for i := range claims {
+		if c := &claims[i]; !c.shard.fresh(c.shard.find(c.ID), tick) {
+			return false
+		}
+	}
+	l.apply(action{kind: peek}, claims, tick+l.offset.Load())
+	return a.kind == peek || slices.ContainsFunc(claims, func(c Claim) bool { return c.Refuses() && c.Next > clockSlack })
+}
+
+// run makes every call to the store that decisions depend on, one at a time.
+func (k *link) run(life context.Context) {
+	probes := time.NewTicker(probeEvery)
+	defer probes.Stop()
+	for {
+		select {
+		case <-life.Done():
+			return
+		case <-probes.C:
+			k.probe(life)
+		case <-k.wake:
+		}
+		// A probe that is due gets its turn even under steady load.
+		for due := time.Now().Add(probeEvery); k.commit(life); {
+			if time.Now().After(due) {
+				k.probe(life)
+				due = time.Now().Add(probeEvery)
+			}
+		}
+	}
+}
+
+// commit sends one batch, and reports whether there was anything to send.
+func (k *link) commit(life context.Context) bool {
+	b := &k.batch
+	k.mu.Lock()
+	if k.down.Load() || len(k.queue) == 0 && !k.outage.restoring {
+		k.mu.Unlock()
+		return false
+	}
+	b.clear()
+	taken := 0
+	for ; taken < len(k.queue) && len(b.keys) < maxBatchKeys; taken++ {
+		b.add(k.queue[taken].action, k.queue[taken].claims)
+	}
+	ctx, f := k.takeOff(life, slices.Clone(k.queue[:taken]))
+	k.queue = slices.Delete(k.queue, 0, taken)
+	b.merge = k.outage.restoring
+	k.mu.Unlock()
+
+	if b.merge {
+		k.addBacklog(b)
+	}
+	started := time.Now()
+	var err error
+	if len(b.keys) > 0 {
+		err = k.store.Update(ctx, b.keys, b.edit)
+		if err != nil && b.stamp.Load() == 0 && ctx.Err() == nil {
+			err = k.store.Update(ctx, b.keys, b.edit) // nothing was written: a stale connection, perhaps
+		}
+	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.land(f, err) {
+		return false
+	}
+	if len(b.keys) > 0 {
+		k.latency.observe(time.Since(started))
+		b.mirror()
+	}
+	for i, r := range f.requests {
+		s := b.steps[i]
+		r.at = s.at
+		copy(r.claims, b.claims[s.from:s.to])
+		r.done <- struct{}{}
+	}
+	if b.merge && len(k.backlog) == 0 {
+		k.restored()
+	}
+	return true
+}
+
+// takeOff notes the start of a call to the store. The caller holds mu.
+func (k *link) takeOff(life context.Context, requests []*request) (context.Context, *flight) {
+	if k.ctx == nil || k.ctx.Err() != nil {
+		k.ctx, k.cancel = context.WithCancel(life)
+	}
+	k.flight = &flight{requests: requests, cancel: k.cancel}
+	return k.ctx, k.flight
+}
+
+// land notes the end of a call, and reports whether it succeeded in time. If
+// not, its requests have been answered. The caller holds mu.
+func (k *link) land(f *flight, err error) bool {
+	if k.flight != f {
+		return false
+	}
+	if err != nil {
+		k.fail(err)
+		return false
+	}
+	k.flight = nil
+	return true
+}
+
+// sweep has the store delete expired rows.
+func (k *link) sweep(life context.Context) {
+	const interval = time.Minute
+	every(life, interval, func() {
+		if k.down.Load() {
+			return
+		}
+		ctx, cancel := context.WithTimeout(life, interval)
+		defer cancel()
+		if err := k.store.Sweep(ctx); err != nil && ctx.Err() == nil {
+			k.logger.Warn("could not delete expired hits", "error", err)
+		}
+	})
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			do()
+		}
+	}
+}
