@@ -1,0 +1,102 @@
+package key
+
+import (
+	"encoding/hex"
+	"net/http"
+	"path"
+	"strings"
+)
+
+// eachHeader yields every line of a header, also under the spellings that CGI
+// and PHP read as the same (X_Api_Key for X-Api-Key), until yield returns false.
+func eachHeader(r *http.Request, name string, yield func(string) bool) {
+	if strings.EqualFold(name, "Host") {
+		yield(strings.ToLower(r.Host))
+		return
+	}
+	for sent, lines := range r.Header {
+		if !sameHeader(sent, name) {
+			continue
+		}
+		for _, line := range lines {
+			if !yield(strings.TrimSpace(line)) {
+				return
+			}
+		}
+	}
+}
+
+func sameHeader(a, b string) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range len(a) {
+		if cgiByte(a[i]) != cgiByte(b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func cgiByte(c byte) byte {
+	switch {
+	case 'a' <= c && c <= 'z':
+		return c - 'a' + 'A'
+	case c == '-' || c == '.':
+		return '_'
+	}
+	return c
+}
+
+// eachCookie yields every decoded value of a cookie, until yield returns false.
+func eachCookie(r *http.Request, name string, yield func(string) bool) {
+	for _, line := range r.Header["Cookie"] {
+		for pair := range strings.SplitSeq(line, ";") {
+			if _, v, _ := strings.Cut(pair, "="); IsCookie(pair, name) && !yield(decodeCookie(v)) {
+				return
+			}
+		}
+	}
+}
+
+// IsCookie reports whether an app may read pair, one "name=value" of a Cookie
+// header, as the cookie with this name.
+func IsCookie(pair, name string) bool {
+	sent, _, _ := strings.Cut(pair, "=")
+	return phpName(strings.TrimSpace(sent)) == phpName(name) || phpName(strings.TrimLeft(sent, " \t")) == phpName(name)
+}
+
+var phpReplacer = strings.NewReplacer(".", "_", " ", "_", "[", "_")
+
+func phpName(name string) string {
+	if i := strings.IndexByte(name, '['); i >= 0 && strings.Contains(name[i:], "]") {
+		name = name[:i]
+	}
+	return phpReplacer.Replace(name)
+}
+
+// decodeCookie undoes percent-escapes as PHP does, for which a stray % or a +
+// is ordinary text, and drops the quotes that other languages drop.
+func decodeCookie(v string) string {
+	v = strings.TrimSpace(v)
+	if len(v) > 1 && v[0] == '"' && v[len(v)-1] == '"' {
+		v = v[1 : len(v)-1]
+	}
+	if !strings.Contains(v, "%") {
+		return v
+	}
+	out := make([]byte, 0, len(v))
+	for i := 0; i < len(v); i++ {
+		var c [1]byte
+		if v[i] == '%' && i+2 < len(v) {
+			if _, err := hex.Decode(c[:], []byte(v[i+1:i+3])); err == nil {
+				out, i = append(out, c[0]), i+2
+				continue
+			}
+		}
+		out = append(out, v[i])
+	}
+	return string(out)
+}
+
+func cleanPath(p string) string { return path.Clean("/" + strings.ToLower(p)) }
