@@ -1,0 +1,75 @@
+package refusal
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+//go:embed slowmode.js
+var scriptSource string
+
+var (
+	blockComment = regexp.MustCompile(`(?s)/\*\*.*?\*/ ?`)
+	lineStart    = regexp.MustCompile(`(?m)^\s*(//.*\s*)*`)
+)
+
+// compact drops JSDoc, whole-line comments and indentation from this package's embedded
+// files, which have none of these inside a string. It also drops the carriage returns of
+// a Windows checkout, which a browser would not count in the content policy's hashes.
+func compact(source string) string {
+	source = strings.ReplaceAll(source, "\r", "")
+	return lineStart.ReplaceAllString(blockComment.ReplaceAllString(source, ""), "")
+}
+
+type scriptFile struct {
+	plain, gzipped []byte
+	etag           string
+}
+
+var script = sync.OnceValue(func() scriptFile {
+	plain := []byte(compact(scriptSource))
+	var gzipped bytes.Buffer
+	zw := gzip.NewWriter(&gzipped)
+	_, _ = zw.Write(plain) // into memory
+	_ = zw.Close()
+	sum := sha256.Sum256(plain)
+	return scriptFile{plain, gzipped.Bytes(), fmt.Sprintf(`W/"%x"`, sum[:8])}
+})
+
+// ServeScript answers a request for /.slowmode/slowmode.js.
+func ServeScript(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		h.Set("Allow", "GET, HEAD")
+		Problem(w, r, http.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED", "The script is served to GET and HEAD only.")
+		return
+	}
+	file := script()
+	h.Set("Content-Type", "text/javascript; charset=utf-8")
+	h.Set("Cache-Control", "public, max-age=3600")
+	h.Set("Etag", file.etag)
+	h.Add("Vary", "Accept-Encoding")
+	body := file.plain
+	if acceptsGzip(r) && r.Header.Get("Range") == "" {
+		h.Set("Content-Encoding", "gzip")
+		body = file.gzipped
+	}
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+}
+
+func acceptsGzip(r *http.Request) bool {
+	for entry := range strings.SplitSeq(r.Header.Get("Accept-Encoding"), ",") {
+		if coding, weight := weighted(entry); strings.EqualFold(coding, "gzip") {
+			return weight > 0
+		}
+	}
+	return false
+}
