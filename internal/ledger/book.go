@@ -47,9 +47,6 @@ func (l *Ledger) allBooks() []*Book {
 	return slices.Collect(maps.Values(l.books))
 }
 
-// Name returns the name of the book's rule.
-func (b *Book) Name() string { return b.name }
-
 // Retain sets for how many milliseconds hits are remembered: at first a minute.
 // It must cover the window of every limit that is claimed from the book.
 func (b *Book) Retain(retention int64) {
@@ -61,6 +58,9 @@ func (b *Book) Retain(retention int64) {
 
 // Retention returns what Retain set.
 func (b *Book) Retention() int64 { return b.retention.Load() }
+
+// Remembers reports whether a hit made at that time is still remembered.
+func (b *Book) Remembers(at int64) bool { return b.ledger.now()-at < b.Retention() }
 
 // ID returns the keyed hash under which the hits of key are kept. Over a store
 // it is the same on every instance, and names the key's row.

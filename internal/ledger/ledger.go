@@ -64,6 +64,9 @@ func New(o Options) *Ledger {
 	return l
 }
 
+// Stored reports whether the ledger has a store.
+func (l *Ledger) Stored() bool { return l.link != nil }
+
 // Secret returns a random key that all instances on one store share.
 func (l *Ledger) Secret() []byte { return l.secret.Load()[:] }
 

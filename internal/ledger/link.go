@@ -35,6 +35,9 @@ type link struct {
 	running  sync.WaitGroup
 
 	down atomic.Bool // written under mu
+	// standing is held for reading while the table stands in, so that an outage
+	// cannot end before the hits made in it are there to be restored.
+	standing sync.RWMutex
 
 	mu      sync.Mutex
 	queue   []*request
@@ -105,7 +108,12 @@ func (l *Ledger) Close() {
 // do runs an action, in the store unless memory can answer for it.
 func (k *link) do(a action, claims []Claim) (at int64, err error) {
 	if k.down.Load() {
-		return k.standIn(a, claims, k.ledger.now())
+		k.standing.RLock()
+		if k.down.Load() {
+			defer k.standing.RUnlock()
+			return k.standIn(a, claims, k.ledger.now())
+		}
+		k.standing.RUnlock()
 	}
 	if (a.kind == charge || a.kind == peek) && k.cached(a, claims) {
 		return 0, nil
@@ -117,7 +125,7 @@ func (k *link) do(a action, claims []Claim) (at int64, err error) {
 	k.mu.Lock()
 	switch {
 	case k.down.Load():
-		k.mu.Unlock()
+		defer k.mu.Unlock()
 		return k.standIn(a, claims, k.ledger.now())
 	case len(k.queue) >= maxQueue:
 		k.mu.Unlock()

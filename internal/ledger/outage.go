@@ -162,9 +162,11 @@ func (k *link) probe(life context.Context) {
 		return
 	}
 	k.outage.restoring, k.outage.cause = true, nil
+	k.standing.Lock()
 	if k.down.Swap(false) {
 		k.outage.since = time.Now()
 	}
+	k.standing.Unlock()
 	k.mu.Unlock()
 	if emptied {
 		k.logger.Warn("the store has lost its rows; writing back the hits that this instance has seen")

@@ -95,7 +95,7 @@ func (s *shard) add(sl *slot, now, retention int64) {
 	log := s.log(sl)
 	if len(log) == cap(log) {
 		log = window.Remembered(log, now, retention)
-		s.set(sl, log, len(log)+len(log)/2+1, 0)
+		s.set(sl, log, len(log)+len(log)/4+1, 0)
 		log = s.log(sl)
 	}
 	s.hot.forget(sl.id)
