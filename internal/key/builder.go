@@ -94,9 +94,9 @@ func (b *Builder) gather(l *List, i int, part Part, src *Source) bool {
 			}
 		}
 	case Header:
-		eachHeader(src.Request, part.Name, add)
+		EachHeader(src.Request, part.Name, add)
 	case Cookie:
-		eachCookie(src.Request, part.Name, add)
+		EachCookie(src.Request, part.Name, add)
 	case All:
 	}
 	found := len(l.valuesOf(i))

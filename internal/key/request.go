@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// eachHeader yields every line of a header, also under the spellings that CGI
+// EachHeader yields every line of a header, also under the spellings that CGI
 // and PHP read as the same (X_Api_Key for X-Api-Key), until yield returns false.
-func eachHeader(r *http.Request, name string, yield func(string) bool) {
+func EachHeader(r *http.Request, name string, yield func(string) bool) {
 	if strings.EqualFold(name, "Host") {
 		yield(strings.ToLower(r.Host))
 		return
@@ -48,8 +48,8 @@ func cgiByte(c byte) byte {
 	return c
 }
 
-// eachCookie yields every decoded value of a cookie, until yield returns false.
-func eachCookie(r *http.Request, name string, yield func(string) bool) {
+// EachCookie yields every decoded value of a cookie, until yield returns false.
+func EachCookie(r *http.Request, name string, yield func(string) bool) {
 	for _, line := range r.Header["Cookie"] {
 		for pair := range strings.SplitSeq(line, ";") {
 			if _, v, _ := strings.Cut(pair, "="); IsCookie(pair, name) && !yield(decodeCookie(v)) {
