@@ -33,6 +33,7 @@ type link struct {
 	wake     chan struct{}
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	requests sync.Pool
 
 	down atomic.Bool // written under mu
 	// standing is held for reading while the table stands in, so that an outage
@@ -61,8 +62,6 @@ type request struct {
 	done   chan struct{}
 }
 
-var requests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
-
 // flight is a call to the store that has not returned.
 type flight struct {
 	requests []*request
@@ -77,6 +76,7 @@ func Open(ctx context.Context, s store.Store, namespace string, logger *slog.Log
 	k := &link{ledger: l, store: s, logger: logger, wake: make(chan struct{}, 1)}
 	k.identity.key = NamedKey(namespace, "identity")
 	k.batch.ledger, k.batch.index = l, map[uint64]int{}
+	k.requests.New = func() any { return &request{done: make(chan struct{}, 1)} }
 	k.policy.Store(Local)
 	k.outage.since = time.Now()
 	l.link = k
@@ -118,8 +118,8 @@ func (k *link) do(a action, claims []Claim) (at int64, err error) {
 	if (a.kind == charge || a.kind == peek) && k.cached(a, claims) {
 		return 0, nil
 	}
-	r := requests.Get().(*request)
-	defer requests.Put(r)
+	r := k.requests.Get().(*request)
+	defer k.requests.Put(r)
 	r.action, r.claims, r.err = a, append(r.claims[:0], claims...), nil
 
 	k.mu.Lock()
