@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+
+	"github.com/slowmode/slowmode/internal/match"
 )
 
 const (
@@ -38,6 +40,7 @@ type Builder struct {
 type Source struct {
 	Request *http.Request
 	Addr    netip.Addr
+	Name    string // stands for the client if Addr is invalid; "" means a unix peer
 	User    string // "" if unknown
 	Form    interface {
 		Field(name string) []string
@@ -60,7 +63,7 @@ func (b *Builder) FromRequest(keys *List, src *Source) error {
 	keys.Reset()
 	parts := b.parts()
 	if len(parts) == 1 && parts[0].Kind == IP { // the usual rule, without the copying
-		keys.keys = b.appendAddress(keys.keys, IP, src.Addr)
+		keys.keys = b.appendClient(keys.keys, IP, src)
 		keys.endKey()
 		return nil
 	}
@@ -81,7 +84,7 @@ func (b *Builder) gather(l *List, i int, part Part, src *Source) bool {
 	switch part.Kind {
 	case IP, Network:
 		start := len(l.content)
-		l.content = b.appendAddress(l.content, part.Kind, src.Addr)
+		l.content = b.appendClient(l.content, part.Kind, src)
 		l.endValue(i, start, 0)
 	case User:
 		add(src.User)
@@ -138,12 +141,12 @@ func (b *Builder) addGiven(l *List, i int, v string) {
 	case IP, Network:
 		if addr, ok := b.parseGiven(kind, v); ok {
 			start := len(l.content)
-			l.content = b.appendAddress(l.content, kind, addr)
+			l.content = b.appendClient(l.content, kind, &Source{Addr: addr})
 			l.endValue(i, start, 0)
 			return
 		}
 	case Path:
-		v = cleanPath(v)
+		v = match.CleanPath(v)
 	case Header:
 		v = strings.TrimSpace(v)
 	case Cookie:
@@ -202,7 +205,7 @@ func (b *Builder) add(l *List, i int, v string, src *Source) {
 	if len(l.content) == start {
 		l.content = append(l.content, marker, tagAddress)
 		if src != nil {
-			l.content = b.appendAddress(l.content, IP, src.Addr)
+			l.content = b.appendClient(l.content, IP, src)
 		}
 	}
 	l.endValue(i, start, chars)
@@ -222,14 +225,14 @@ func (b *Builder) around(kind Kind, addr netip.Addr) netip.Prefix {
 	return Group(addr, b.IPv6Prefix)
 }
 
-func (b *Builder) appendAddress(dst []byte, kind Kind, addr netip.Addr) []byte {
-	switch {
+func (b *Builder) appendClient(dst []byte, kind Kind, src *Source) []byte {
+	switch addr := src.Addr; {
 	case kind == IP && addr.Is4():
 		return addr.AppendTo(dst)
 	case addr.IsValid():
 		return b.around(kind, addr).AppendTo(dst)
 	}
-	return append(dst, unixPeer...)
+	return append(dst, cmp.Or(src.Name, unixPeer)...)
 }
 
 // combine makes a key of each combination of values. In a list, each value
@@ -260,7 +263,7 @@ func (b *Builder) combine(l *List, src *Source) error {
 			continue
 		}
 		if hasText && chars < cmp.Or(b.MinText, defaultMinText) && !hasIP && src != nil {
-			l.keys = b.appendAddress(l.keys, IP, src.Addr)
+			l.keys = b.appendClient(l.keys, IP, src)
 		}
 		l.endKey()
 	}

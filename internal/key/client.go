@@ -64,6 +64,9 @@ func NewResolver(trusted []netip.Prefix, trustUnix bool, header string) *Resolve
 	return &Resolver{NewRanges(trusted), trustUnix, header, header == "Forwarded"}
 }
 
+// Header returns the canonical name of the header that is believed.
+func (v *Resolver) Header() string { return v.header }
+
 // Resolve returns the socket peer or, if that is trusted, the rightmost
 // untrusted address in the header.
 func (v *Resolver) Resolve(r *http.Request) Client {

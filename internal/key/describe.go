@@ -7,34 +7,37 @@ import (
 	"strings"
 )
 
-// Describe puts the request's keys into words, one string for each. It reads
-// back the very keys that FromRequest makes.
+// Describe puts the request's keys into words, one string for each.
 func (b *Builder) Describe(src *Source) []string {
 	var keys List
 	if err := b.FromRequest(&keys, src); err != nil {
 		return []string{err.Error()}
 	}
-	parts := b.parts()
 	var described []string
 	for i := range keys.Len() {
-		rest := keys.At(i)
-		var words []string
-		for _, part := range parts {
-			size := len(rest)
-			if len(parts) > 1 {
-				length, n := binary.Uvarint(rest)
-				size, rest = int(length), rest[n:]
-			} else if part.Kind == Text {
-				size = sha256.Size
-			}
-			words, rest = append(words, describe(part, rest[:size])), rest[size:]
-		}
-		if len(rest) > 0 {
-			words = append(words, fmt.Sprintf("ip %s (the text is short)", rest))
-		}
-		described = append(described, strings.Join(words, " + "))
+		described = append(described, b.Words(keys.At(i)))
 	}
 	return described
+}
+
+// Words puts a key that b made of a request into words.
+func (b *Builder) Words(key []byte) string {
+	parts := b.parts()
+	var words []string
+	for _, part := range parts {
+		size := len(key)
+		if len(parts) > 1 {
+			length, n := binary.Uvarint(key)
+			size, key = int(length), key[n:]
+		} else if part.Kind == Text {
+			size = sha256.Size
+		}
+		words, key = append(words, describe(part, key[:size])), key[size:]
+	}
+	if len(key) > 0 {
+		words = append(words, fmt.Sprintf("ip %s (the text is short)", key))
+	}
+	return strings.Join(words, " + ")
 }
 
 func describe(part Part, v []byte) string {

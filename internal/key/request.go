@@ -1,10 +1,11 @@
 package key
 
 import (
-	"encoding/hex"
 	"net/http"
-	"path"
 	"strings"
+	"unicode"
+
+	"github.com/slowmode/slowmode/internal/match"
 )
 
 // EachHeader yields every line of a header, also under the spellings that CGI
@@ -60,19 +61,14 @@ func EachCookie(r *http.Request, name string, yield func(string) bool) {
 }
 
 // IsCookie reports whether an app may read pair, one "name=value" of a Cookie
-// header, as the cookie with this name.
+// header, as the cookie with this name, which is not empty.
 func IsCookie(pair, name string) bool {
-	sent, _, _ := strings.Cut(pair, "=")
-	return phpName(strings.TrimSpace(sent)) == phpName(name) || phpName(strings.TrimLeft(sent, " \t")) == phpName(name)
-}
-
-var phpReplacer = strings.NewReplacer(".", "_", " ", "_", "[", "_")
-
-func phpName(name string) string {
-	if i := strings.IndexByte(name, '['); i >= 0 && strings.Contains(name[i:], "]") {
-		name = name[:i]
+	sent, _, _ := strings.Cut(strings.TrimLeft(pair, " \t"), "=")
+	// No spelling is shorter than the name or starts with another letter.
+	if len(sent) < len(name) || unicode.IsLetter(rune(sent[0])) && cgiByte(sent[0]) != cgiByte(name[0]) {
+		return false
 	}
-	return phpReplacer.Replace(name)
+	return strings.TrimSpace(sent) == name || match.FieldName(match.Unescape(sent)) == match.FieldName(name)
 }
 
 // decodeCookie undoes percent-escapes as PHP does, for which a stray % or a +
@@ -82,21 +78,5 @@ func decodeCookie(v string) string {
 	if len(v) > 1 && v[0] == '"' && v[len(v)-1] == '"' {
 		v = v[1 : len(v)-1]
 	}
-	if !strings.Contains(v, "%") {
-		return v
-	}
-	out := make([]byte, 0, len(v))
-	for i := 0; i < len(v); i++ {
-		var c [1]byte
-		if v[i] == '%' && i+2 < len(v) {
-			if _, err := hex.Decode(c[:], []byte(v[i+1:i+3])); err == nil {
-				out, i = append(out, c[0]), i+2
-				continue
-			}
-		}
-		out = append(out, v[i])
-	}
-	return string(out)
+	return match.Unescape(strings.ReplaceAll(v, "+", "%2B"))
 }
-
-func cleanPath(p string) string { return path.Clean("/" + strings.ToLower(p)) }
