@@ -1,0 +1,2 @@
+upstream: 3000
+namespace: café

@@ -1,0 +1,4 @@
+upstream: 3000
+rules:
+  - name: post
+    message: Wait: too fast

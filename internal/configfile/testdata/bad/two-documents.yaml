@@ -1,0 +1,3 @@
+upstream: 3000
+---
+rules: []
