@@ -76,6 +76,9 @@ func (s *sqlStore) Update(ctx context.Context, keys []store.Key, edit editFunc) 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if len(keys) == 0 { // SQL has no empty list, and edit still wants the time
+		return s.Update(ctx, []store.Key{0}, func(now time.Time, _ []store.Row) { edit(now, nil) })
+	}
 	b := newBatch(keys)
 	return s.retry(ctx, func() (bool, error) { return s.try(ctx, b, edit) })
 }
