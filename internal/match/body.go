@@ -178,7 +178,7 @@ func (b *body) read(w http.ResponseWriter) {
 		b.form = newFormParser(b)
 	}
 	b.pace = startPace(w, r)
-	chunk := chunks.Get().(*[chunkSize]byte) //nolint:forcetypeassert // the pool holds nothing else
+	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
 
 	if declared.multipart && r.MultipartForm == nil {
@@ -236,7 +236,7 @@ func (b *body) Read(p []byte) (int, error) {
 	} else if !b.pace.advance(n) {
 		b.fail(errSlow)
 	}
-	if b.size > b.limit && (b.form != nil || b.json.isDocument() || !b.json.done || b.inParts) {
+	if b.size > b.limit && (b.form != nil || !b.json.done || b.inParts) {
 		b.fail(tooLarge("the request body is", b.limit))
 	}
 	if !b.fields.growTo(int64(b.held() - freeFields)) {

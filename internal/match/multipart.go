@@ -36,12 +36,17 @@ func irregular(cause string) *BodyError {
 
 func (b *body) readMultipart(chunk []byte) {
 	b.inParts = true
-	boundary, failure := boundaryOf(b.q.r.Header["Content-Type"])
+	lines := b.q.r.Header["Content-Type"]
+	boundary, failure := boundaryOf(lines)
 	frames := &framing{source: b, delimiter: []byte("--" + boundary), window: []byte("\n")}
-	if failure == nil {
+	switch {
+	case failure == nil:
 		if failure = b.readParts(frames, boundary, chunk); failure == nil {
 			return
 		}
+	case mentionsBoundary(strings.Join(lines, ",")):
+		b.fail(failure)
+		return
 	}
 	// An empty body is harmless. So is JSON under the wrong type, if no parser
 	// could find a part in it.
@@ -55,6 +60,8 @@ func (b *body) readMultipart(chunk []byte) {
 	}
 }
 
+func mentionsBoundary(text string) bool { return strings.Contains(strings.ToLower(text), "boundary") }
+
 // boundaryOf accepts a Content-Type only if its boundary is beyond doubt. PHP
 // takes the first "boundary" anywhere in the line, in lower case if there is one.
 func boundaryOf(lines []string) (string, *BodyError) {
@@ -66,7 +73,7 @@ func boundaryOf(lines []string) (string, *BodyError) {
 		return "", irregular("Content-Type has no well-formed boundary")
 	}
 	before, key, boundary, after := m[1], m[2], m[3]+m[4], m[5]
-	if strings.Contains(strings.ToLower(before+after), "boundary") || key != "boundary" && strings.Contains(boundary, "boundary") {
+	if mentionsBoundary(before+after) || key != "boundary" && strings.Contains(boundary, "boundary") {
 		return "", irregular("Content-Type names more than one boundary")
 	}
 	if len(boundary) > maxBoundary {

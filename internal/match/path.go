@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"math/bits"
 	"strings"
 )
 
@@ -17,6 +18,13 @@ const (
 	trimmed                         // the path ends at NUL, and segments lose their padding
 	rawSlashes                      // %2F separates nothing
 	cutFragment                     // the path ends at a raw #
+)
+
+// A long path with many readings is made to waste time. It is taken to match
+// every path instead of being read in each way.
+const (
+	longPath      = 1024
+	fewDepartures = 3
 )
 
 // CleanPath returns what Request.Path gives for this path as it stands in a URL.
@@ -51,6 +59,10 @@ func (q *Request) findPlaces() {
 		return
 	}
 	possible := q.path.readings(path, raw)
+	if len(path) > longPath && bits.OnesCount8(uint8(possible)) > fewDepartures {
+		q.places = append(q.places, q.set.places...)
+		return
+	}
 	for how := possible; ; how = (how - 1) & possible { // every subset
 		clean := q.path.read(path, raw, how)
 		q.places = q.set.root.find(q.places, clean, clean)

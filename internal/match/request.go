@@ -39,6 +39,9 @@ type Match struct {
 
 // Reset starts on r, without touching its body. Close must follow.
 func (q *Request) Reset(s *Set, r *http.Request) {
+	if q.r != nil {
+		q.Close()
+	}
 	q.set, q.r = s, r
 	q.unread, q.headersRead = hasBody(r), false
 	q.places = q.places[:0]
@@ -49,7 +52,6 @@ func (q *Request) Reset(s *Set, r *http.Request) {
 	if len(q.seen) < s.facts {
 		q.seen = make([]source, s.facts)
 	}
-	q.forgetValues()
 	q.findPlaces()
 	if len(q.places) > 0 {
 		q.readQuery()

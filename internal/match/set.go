@@ -31,6 +31,7 @@ type Rule struct {
 type Set struct {
 	rules       []compiledRule
 	root        node
+	places      []*place
 	fields      table[*field] // by FieldName
 	headers     table[*field] // by headerName
 	keyFields   table[*field] // by the name in Rule.Fields
@@ -166,6 +167,9 @@ func (s *Set) addRoute(r *route) {
 	}
 	for _, path := range r.paths() {
 		p := s.root.place(path)
+		if len(p.routes) == 0 {
+			s.places = append(s.places, p)
+		}
 		p.routes = append(p.routes, r)
 		if anchor < 0 {
 			p.loose = append(p.loose, r)

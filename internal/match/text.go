@@ -110,7 +110,7 @@ func (c *clip) add(p []byte) {
 		n := min(len(p), c.limit-len(c.text))
 		c.text, p = append(c.text, p[:n]...), p[n:]
 	}
-	if len(p) > 0 && c.limit == maxValue {
+	if len(p) > 0 {
 		if c.rest == nil {
 			c.rest = sha256.New()
 		}
