@@ -29,7 +29,7 @@ rules:
   - name: comments
     match:
       - POST /**/wp-comments-post.php
-      - POST /**/wp-json/wp/v2/comments*
+      - POST /**/wp-json/wp/v2/comments*/**
       - POST /**?rest_route=*wp/v2/comments*
       - POST /**/admin-ajax.php?action=replyto-comment
       - POST /**/wp-trackback.php
@@ -47,14 +47,14 @@ rules:
     refund: [200, 4xx]
   - name: copy-paste-rest
     match:
-      - POST /**/wp-json/wp/v2/comments*
+      - POST /**/wp-json/wp/v2/comments*/**
       - POST /**?rest_route=*wp/v2/comments*
     by: text:content
     limit: 1 per 10m
     refund: [4xx]
   - name: copy-paste-rest-raw
     match:
-      - POST /**/wp-json/wp/v2/comments*
+      - POST /**/wp-json/wp/v2/comments*/**
       - POST /**?rest_route=*wp/v2/comments*
     by: text:content.raw
     limit: 1 per 10m

@@ -18,6 +18,7 @@ type Process struct {
 	t       testing.TB
 	cmd     *exec.Cmd
 	logPath string
+	quiet   bool // its output is of no use to a failure elsewhere in the test
 	killAll func()
 	exited  chan struct{}
 	err     error // set before exited is closed
@@ -55,7 +56,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if output := p.Output(); t.Failed() && output != "" {
+		if output := p.Output(); t.Failed() && !p.quiet && output != "" {
 			t.Logf("output of %s:\n%s", filepath.Base(cmd.Path), output[max(0, len(output)-shownOutput):])
 		}
 	})

@@ -62,8 +62,9 @@ func WriteFile(t testing.TB, path, content string) {
 func Run(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	p := Start(t, cmd)
+	p.quiet = true
 	if err := p.Wait(); err != nil {
-		t.Fatalf("%s: %v", cmd, err)
+		t.Fatalf("%s: %v\n%s", cmd, err, p.Output())
 	}
 	return p.Output()
 }
