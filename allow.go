@@ -57,12 +57,14 @@ func blocked(wait time.Duration) Decision {
 	return Decision{RetryAfter: wait}
 }
 
-// decision is what c, the rule's tightest claim, amounts to.
-func (r *rule) decision(c *ledger.Claim, admitted bool) Decision {
-	if admitted {
-		return Decision{Allowed: true, Remaining: max(c.Free-1, 0), rule: r}
+// follow makes the zero d what c, the tightest claim, amounts to. Like
+// rule.claim, it works in place for speed.
+func (d *Decision) follow(r *rule, c *ledger.Claim) {
+	if d.rule, d.Allowed = r, !c.Refuses(); d.Allowed {
+		d.Remaining = max(c.Free-1, 0)
+	} else {
+		d.RetryAfter = time.Duration(c.Next) * time.Millisecond
 	}
-	return Decision{RetryAfter: time.Duration(c.Next) * time.Millisecond, rule: r}
 }
 
 // Allow takes one hit for key under the named rule, if it fits.
@@ -72,7 +74,7 @@ func (r *rule) decision(c *ledger.Claim, admitted bool) Decision {
 // it is, and an address may be exempt or blocked.
 //
 // A refusal is no error. Allow waits for a store for at most half a second.
-func (g *Guard) Allow(ctx context.Context, rule, key string) (Decision, error) {
+func (g *Guard) Allow(ctx context.Context, rule, key string) (d Decision, err error) {
 	p := g.plan.Load()
 	r, err := p.rule(rule)
 	if err != nil {
@@ -97,17 +99,17 @@ func (g *Guard) Allow(ctx context.Context, rule, key string) (Decision, error) {
 		return uncounted(r), nil
 	}
 
-	claims := [1]ledger.Claim{r.claim(s, id)}
+	var claims [1]ledger.Claim
+	c := &claims[0]
+	r.claim(c, s, id)
 	at, err := g.ledger.Charge(claims[:])
 	if err != nil {
 		return Decision{}, err
 	}
-	c := &claims[0]
 	if n := g.count(r, c, at != 0); n > 0 {
 		g.recordKey(p, r, c, n, key)
 	}
-	d := r.decision(c, at != 0)
-	if at != 0 && c.Charged() {
+	if d.follow(r, c); c.Charged() {
 		d.id, d.at, d.nonce = id, at, rand.Uint64()
 	}
 	return d, nil

@@ -105,7 +105,7 @@ func (g *Guard) conclude(v *visit, w http.ResponseWriter, r *http.Request) (admi
 		return true
 	}
 	g.strike(v, r)
-	v.addFields(w.Header(), new([1]string))
+	v.addFields(w.Header())
 	v.plan.refuse(w, r, v.decision())
 	return false
 }

@@ -83,7 +83,7 @@ func (r *rule) override(o control.Override) {
 	s := &setting{overridden: o != control.Override{}, until: o.Until}
 	s.limit, s.mode = r.under(o)
 	s.window, s.off, s.observe = window.Of(s.limit.Count, s.limit.Per), s.limit.Off(), s.mode == Observe
-	s.fields = newFieldItems(r.Name, s.window)
+	s.fields.init(r.Name, s.window)
 	// An override may end at any time, so hits are kept for the configured window too.
 	if longest := max(r.Limit.Per, s.limit.Per); longest > 0 {
 		r.book.Retain(window.Of(1, longest).Retention())
@@ -102,6 +102,8 @@ func (r *rule) under(o control.Override) (Limit, Mode) {
 
 func (r *rule) fits(o control.Override) bool { return o.Fits(r.Limit.String(), string(r.Mode)) }
 
-func (r *rule) claim(s *setting, id uint64) ledger.Claim {
-	return ledger.Claim{Book: r.book, ID: id, Limit: s.window, Observe: s.observe}
+// claim makes c a claim for id. It works in place: copying a claim that was just
+// written would take a fifth of the time of a whole refusal.
+func (r *rule) claim(c *ledger.Claim, s *setting, id uint64) {
+	c.Book, c.ID, c.Limit, c.Observe = r.book, id, s.window, s.observe
 }

@@ -18,7 +18,6 @@ type response struct {
 	guard   *Guard
 	ticket  *ticket // nil once the status is known
 	settled bool
-	fields  [1]string
 }
 
 // Settle decides what becomes of the hits that Wrap took for the request that w
@@ -71,7 +70,7 @@ func (r *response) settle(refunds func(*rule) bool) {
 func (r *response) finish(status int) {
 	if r.ticket != nil {
 		r.settle(func(by *rule) bool { return by.refunds.Has(status) })
-		r.ticket.addFields(r.Header(), &r.fields)
+		r.ticket.addFields(r.Header())
 		r.detach()
 	}
 }

@@ -12,7 +12,7 @@ import (
 const (
 	maxLatest  = 50
 	maxTop     = 20
-	maxTracked = 256
+	maxTracked = 100
 	// After each samplesPerRate refusals within a second, half as many are sampled.
 	samplesPerRate = 256
 	// A client leaves the top after this long without a refusal.

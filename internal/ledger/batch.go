@@ -100,8 +100,7 @@ func (b *batch) edit(storeTime time.Time, rows []store.Row) {
 // load fills the scratch shard with the rows' hits.
 func (b *batch) load(rows []store.Row, now int64) {
 	s := &b.scratch
-	s.slots = append(s.slots[:0], make([]slot, 2*len(rows)+4)...)
-	s.arena, s.used = s.arena[:0], 0
+	s.blank(len(rows))
 	for i, row := range rows {
 		id, book := uint64(b.keys[i]), b.rows[i].book
 		b.log = decode(b.log[:0], row.Value)

@@ -141,7 +141,7 @@ func (s *shard) evictOlderHalf(now int64) (evicted int) {
 	}
 	slices.Sort(sample)
 	median, tie := sample[len(sample)/2], false
-	return s.rebuild(now, func(_ uint64, lastHit int64) bool {
+	return s.rebuild(now, func(lastHit int64) bool {
 		if lastHit == median {
 			tie = !tie
 			return tie

@@ -140,14 +140,14 @@ func (l *Ledger) Charge(claims []Claim) (at int64, err error) {
 	c := &claims[0]
 	s := c.Book.shard(c.ID)
 	if wait := s.hot.wait(c, now); wait > 0 && !c.Observe {
-		c.Verdict = window.Verdict{Next: wait}
+		c.Free, c.Next = 0, wait
 		return 0, nil
 	}
 	c.shard = s
 	s.mu.Lock()
 	at, now = l.apply(action{kind: charge}, claims, now)
 	if at == 0 {
-		s.hot.refused(c, now)
+		s.heat(c, now)
 	}
 	s.mu.Unlock()
 	l.capMemory()
@@ -263,7 +263,7 @@ func (l *Ledger) apply(a action, claims []Claim, now int64) (at, judged int64) {
 	}
 	for i := range claims {
 		if c := &claims[i]; c.Charged() {
-			c.shard.add(c.shard.insert(c.ID, now), now, c.Book.Retention())
+			c.shard.add(c, now)
 		}
 	}
 	return now, now

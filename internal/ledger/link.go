@@ -66,7 +66,12 @@ type request struct {
 type flight struct {
 	requests []*request
 	cancel   context.CancelFunc
-	beats    int // see watch
+	beats    atomic.Int32 // see watch
+}
+
+// stalled reports whether this process has missed several beats since then.
+func (f *flight) stalled(since time.Time) bool {
+	return time.Since(since) > time.Duration(f.beats.Load()+3)*beat
 }
 
 // Open returns a ledger that keeps hits in s, apart from those of other
@@ -203,8 +208,10 @@ func (k *link) commit(life context.Context) bool {
 	var err error
 	if len(b.keys) > 0 {
 		err = k.store.Update(ctx, b.keys, b.edit)
-		if err != nil && b.stamp.Load() == 0 && ctx.Err() == nil {
-			err = k.store.Update(ctx, b.keys, b.edit) // nothing was written: a stale connection, perhaps
+		// One more try if nothing was read, as on a stale connection, or if this
+		// process stalled, so that the store will have dropped the transaction.
+		if err != nil && ctx.Err() == nil && (b.stamp.Load() == 0 || f.stalled(started)) {
+			err = k.store.Update(ctx, b.keys, b.edit)
 		}
 	}
 

@@ -79,7 +79,8 @@ func (k *link) watch(life context.Context) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		if f := k.flight; f != nil {
-			if f.beats++; f.beats >= patience && !k.down.Load() || f.beats >= 5*patience {
+			// Nobody waits for a probe during an outage, and it may have to connect.
+			if beats := f.beats.Add(1); beats >= patience && !k.down.Load() || beats >= 5*patience {
 				k.fail(errSilent)
 			}
 		}

@@ -3,37 +3,45 @@ package ledger
 import (
 	"math/bits"
 	"sync"
-	"sync/atomic"
 
 	"github.com/slowmode/slowmode/internal/window"
 )
 
-// shard is an open-addressed table from ids to logs. It holds no pointers for
-// the garbage collector to follow. Entries leave only when it is rebuilt.
+// shard is an open-addressed table from ids to logs, with next to no pointers
+// for the garbage collector to follow. Entries leave, and the space of logs that
+// have moved is freed, only when it is rebuilt.
 type shard struct {
-	mu    sync.Mutex
-	slots []slot
-	arena []int64 // the logs of more than one hit, each behind a header
-	used  int     // slots that have an id
-	book  *Book   // is told of changes in size; nil for a scratch shard
-	rank  int     // shards are locked in this order
-	hot   hotKey
-	_     [24]byte // to 128 bytes, so that neighbours share no cache line
+	// What every request writes has a cache line apart from what it only reads.
+	mu          sync.Mutex
+	used        int    // slots that have an id
+	lastRefused uint64 // see hotKey
+	words       int    // in all chunks
+	filled      int    // of the last chunk
+	_           [24]byte
+
+	slots  []slot
+	chunks [][]int64 // the logs of more than one hit
+	hot    hotKey
+	book   *Book // is told of changes in size; nil for a scratch shard
+	rank   int   // shards are locked in this order
+	_      [48]byte
 }
 
 // slot is free while its id is 0. Its word is 0 for no hits, the time of a lone
-// hit, or the complement of where a longer log's header starts in the arena.
+// hit, or else negative: the place of a block in a chunk. A block's size is a
+// power of two. It holds the time until which the log may answer in the store's
+// place, and then the log.
 type slot struct {
 	id   uint64
 	word [1]int64
 }
 
-// A log's header is two words: its length and capacity, and the time until
-// which it may answer in the store's place.
+// The parts of a negative word, from the lowest bit: the log's length, the
+// block's size as a power of two, its chunk, and its start in the chunk.
 const (
-	sizeWord = iota
-	freshWord
-	headerWords
+	sizeShift  = 16
+	chunkShift = 20
+	startShift = 28
 )
 
 // probe returns the slot of id, or the free one where it would go.
@@ -75,97 +83,95 @@ func (s *shard) insert(id uint64, now int64) *slot {
 	return sl
 }
 
+func (s *shard) block(word int64) []int64 {
+	start := uint32(word >> startShift)
+	return s.chunks[uint8(word>>chunkShift)][start:][: 1<<(word>>sizeShift&15) : 1<<(word>>sizeShift&15)]
+}
+
 // log returns the hits of sl. They may be changed in place.
 func (s *shard) log(sl *slot) []int64 {
 	word := sl.word[0]
 	if word >= 0 {
 		return sl.word[:min(word, 1)]
 	}
-	size, start := s.arena[^word+sizeWord], ^word+headerWords
-	return s.arena[start : start+int64(uint32(size)) : start+size>>32]
+	return s.block(word)[1:][:uint16(word)]
 }
 
 // fresh reports whether the log of sl may still answer in the store's place.
 func (s *shard) fresh(sl *slot, tick int64) bool {
-	return sl.word[0] < 0 && s.arena[^sl.word[0]+freshWord] > tick
+	return sl.word[0] < 0 && s.block(sl.word[0])[0] > tick
 }
 
-// add appends a hit at now to the log of sl.
-func (s *shard) add(sl *slot, now, retention int64) {
+// add appends a hit for c at now.
+func (s *shard) add(c *Claim, now int64) {
+	sl := s.insert(c.ID, now)
 	log := s.log(sl)
 	if len(log) == cap(log) {
-		log = window.Remembered(log, now, retention)
-		s.set(sl, log, len(log)+len(log)/4+1, 0)
+		log = window.Remembered(log, now, c.Book.Retention())
+		// A short log grows fast toward its limit's count, which saves it some moves.
+		s.set(sl, log, max(len(log)+len(log)/4+1, min(4*len(log), c.Limit.Count, 31)), 0)
 		log = s.log(sl)
 	}
-	s.hot.forget(sl.id)
+	s.cool(sl.id)
 	log[:len(log)+1][len(log)] = now
 	if sl.word[0] < 0 {
-		s.arena[^sl.word[0]+sizeWord]++
+		sl.word[0]++
 	}
 }
 
 // set makes log, which may be part of the old one, the log of sl, with room
 // for so many hits in all.
 func (s *shard) set(sl *slot, log []int64, room int, freshUntil int64) {
-	s.hot.forget(sl.id)
-	if sl.word[0] >= 0 && room <= 1 && freshUntil == 0 {
+	s.cool(sl.id)
+	word := sl.word[0]
+	if word >= 0 && room <= 1 && freshUntil == 0 {
 		if copy(sl.word[:], log) == 0 {
 			sl.word[0] = 0
 		}
 		return
 	}
-	start, capacity := ^sl.word[0], cap(s.log(sl))
-	if start < 0 || capacity < room {
-		capacity = room + room/2 + 1
-		start = s.allocate(headerWords + capacity)
+	if word >= 0 || len(s.block(word)) <= room {
+		word = s.allocate(room)
 	}
-	copy(s.arena[start+headerWords:], log) // before the word changes: log may be that word
-	s.arena[start+sizeWord] = int64(capacity)<<32 | int64(len(log))
-	s.arena[start+freshWord] = freshUntil
-	sl.word[0] = ^start
+	block := s.block(word)
+	block[0] = freshUntil
+	copy(block[1:], log) // before the slot's word changes: log may be that word
+	sl.word[0] = word>>sizeShift<<sizeShift | int64(len(log))
 }
 
-// allocate returns the start of so many new words in the arena. Logs may move,
-// but slices of them stay readable.
-func (s *shard) allocate(words int) int64 {
-	if len(s.arena)+words > cap(s.arena) {
-		s.compact(words)
+// blockPower returns the size, as a power of two, of a block with room for so many hits.
+func blockPower(room int) int { return bits.Len(uint(max(room, 1))) }
+
+// allocate returns the word of a new block with room for so many hits.
+func (s *shard) allocate(room int) int64 {
+	power := blockPower(room)
+	if len(s.chunks) == 0 || s.filled+1<<power > len(s.chunks[len(s.chunks)-1]) {
+		s.addChunk(max(1<<power, s.words/4, 32)) // chunks grow, so that 256 are enough
 	}
-	start := len(s.arena)
-	s.arena = s.arena[:start+words]
-	return int64(start)
+	word := -1<<63 | int64(s.filled)<<startShift | int64(len(s.chunks)-1)<<chunkShift | int64(power)<<sizeShift
+	s.filled += 1 << power
+	return word
 }
 
-// compact moves the logs to a new arena without gaps and with words to spare.
-func (s *shard) compact(spare int) {
-	live := 0
-	for i := range s.slots {
-		if sl := &s.slots[i]; sl.word[0] < 0 {
-			live += headerWords + cap(s.log(sl))
-		}
+func (s *shard) addChunk(words int) {
+	s.chunks, s.filled = append(s.chunks, make([]int64, words)), 0
+	s.words += words
+	s.grew(8 * words)
+}
+
+func (s *shard) grew(bytes int) {
+	if s.book != nil {
+		s.book.bytes.Add(int64(bytes))
+		s.book.ledger.bytes.Add(int64(bytes))
 	}
-	// The room beyond what is asked for pays for this walk over the slots.
-	arena := make([]int64, 0, live+spare+max(live/2, len(s.slots)/8))
-	for i := range s.slots {
-		if sl := &s.slots[i]; sl.word[0] < 0 {
-			start := int(^sl.word[0])
-			whole := s.arena[start : start+headerWords+cap(s.log(sl))]
-			sl.word[0] = ^int64(len(arena))
-			arena = append(arena, whole...)
-		}
-	}
-	s.replace(s.slots, arena)
 }
 
 // rebuild copies the logs that still hold a remembered hit, less those that
-// evict picks, to a table of the right size. It returns how many were picked.
-func (s *shard) rebuild(now int64, evict func(id uint64, lastHit int64) bool) (evicted int) {
-	retention := int64(1) << 62
-	if s.book != nil {
-		retention = s.book.retention.Load()
-	}
-	old := shard{slots: s.slots, arena: s.arena}
+// evict picks by their last hit, to a table of the right size. It returns how
+// many were picked.
+func (s *shard) rebuild(now int64, evict func(lastHit int64) bool) (evicted int) {
+	retention := s.book.Retention()
+	old := shard{slots: s.slots, chunks: s.chunks}
 	live, words := 0, 0
 	for i := range old.slots {
 		sl := &old.slots[i]
@@ -173,75 +179,42 @@ func (s *shard) rebuild(now int64, evict func(id uint64, lastHit int64) bool) (e
 		switch {
 		case len(log) == 0:
 			sl.id = 0
-		case evict != nil && evict(sl.id, log[len(log)-1]):
+		case evict != nil && evict(log[len(log)-1]):
 			sl.id = 0
 			evicted++
 		default:
 			live++
 			if len(log) > 1 {
-				words += headerWords + len(log) + len(log)/2 + 1
+				words += 1 << blockPower(len(log))
 			}
 		}
 	}
 	// Between rebuilds the table fills from 53% to 80%: 30 to 20 bytes a key.
-	s.replace(make([]slot, live*15/8+4), make([]int64, 0, words))
-	s.used = live
-	s.hot.forget(s.hot.id)
+	s.slots, s.used = make([]slot, live*15/8+4), live
+	s.grew(16*(len(s.slots)-len(old.slots)) - 8*s.words)
+	if s.chunks, s.words = nil, 0; words > 0 {
+		s.addChunk(words)
+	}
+	s.cool(s.lastRefused)
 	for i := range old.slots {
 		if from := &old.slots[i]; from.id != 0 {
-			log := window.Remembered(old.log(from), now, retention)
 			to := s.probe(from.id)
-			to.id = from.id
+			if to.id = from.id; from.word[0] > 0 {
+				to.word = from.word
+				continue
+			}
+			log := window.Remembered(old.log(from), now, retention)
 			s.set(to, log, len(log), 0)
 		}
 	}
 	return evicted
 }
 
-func (s *shard) replace(slots []slot, arena []int64) {
-	grown := int64(16*(len(slots)-len(s.slots)) + 8*(cap(arena)-cap(s.arena)))
-	s.slots, s.arena = slots, arena
-	if s.book != nil {
-		s.book.bytes.Add(grown)
-		s.book.ledger.bytes.Add(grown)
+// blank empties a scratch shard, and sizes it so that so many ids need no rebuild.
+func (s *shard) blank(ids int) {
+	s.slots, s.used = append(s.slots[:0], make([]slot, 2*ids+4)...), 0
+	if len(s.chunks) > 1 {
+		s.chunks = [][]int64{make([]int64, s.words)}
 	}
-}
-
-// hotKey lets a key that is refused again and again be answered without the
-// shard's lock. Readers check until against seal, so a torn read is a miss.
-type hotKey struct {
-	until atomic.Int64
-	seal  atomic.Uint64
-	id    uint64 // the key refused last; guarded by the shard's lock
-}
-
-func seal(c *Claim, until int64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	return c.ID ^ (uint64(until)^uint64(c.Limit.Per)<<32)*odd + uint64(c.Limit.Count)
-}
-
-// wait returns how long c is known to be refused, or 0 or less.
-func (h *hotKey) wait(c *Claim, now int64) int64 {
-	if until := h.until.Load(); h.seal.Load() == seal(c, until) {
-		return until - now
-	}
-	return 0
-}
-
-// refused notes that c was refused at now. The second refusal in a row makes it hot.
-func (h *hotKey) refused(c *Claim, now int64) {
-	if h.id != c.ID {
-		h.forget(h.id)
-		h.id = c.ID
-		return
-	}
-	h.until.Store(now + c.Next)
-	h.seal.Store(seal(c, now+c.Next))
-}
-
-// forget is called whenever the log of id changes.
-func (h *hotKey) forget(id uint64) {
-	if h.id == id && h.until.Load() != 0 {
-		h.until.Store(0)
-	}
+	s.filled = 0
 }
