@@ -48,11 +48,12 @@ func newStack(t *testing.T, slowmodeFile string) *stack {
 	upstream := httptest.NewServer(http.HandlerFunc(app))
 	t.Cleanup(upstream.Close)
 	s := &stack{t: t, front: testenv.FreeAddr(t)}
-	root := t.TempDir()
+	root := must(os.MkdirTemp("", "front")) // short enough for a socket's path
+	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	testenv.WriteFile(t, filepath.Join(root, "private", "file.txt"), "in a folder without an index")
 	s.swaps = []string{
 		"127.0.0.1:3000", upstream.Listener.Addr().String(),
-		"8088", fmt.Sprint(testenv.FreePort(t)),
+		"/run/nginx-slowmode.sock", filepath.Join(root, "sock"),
 		"/var/www/html", root,
 		"listen 80;", "listen " + s.front + ";",
 		`":80"`, s.front,
@@ -135,18 +136,33 @@ func (s *stack) exercise() {
 
 	s.expect(200, "GET /comments", flooder, "GET /comments", "")
 	s.expect(200, "comment=four", neighbour, "POST /comments", "comment=four")
+
+	// A visitor on the front server's own address cannot name another either.
+	for i, status := range []int{200, 200, 429} {
+		forged := fmt.Sprint("192.0.2.", i)
+		s.expect(status, "", "127.0.0.1", "POST /comments", "comment="+forged, "X-Forwarded-For: "+forged, "X-Real-IP: "+forged)
+	}
+}
+
+// expectWithoutSlowmode stops the guard, after which no write may pass.
+func (s *stack) expectWithoutSlowmode(status int) {
+	s.t.Helper()
+	s.guard.Kill()
+	s.expect(status, "", neighbour, "POST /comments", "comment=five")
 }
 
 func TestCaddy(t *testing.T) {
 	s := newStack(t, "caddy/slowmode.yaml")
 	testenv.Caddy(t, s.front, s.example("caddy/Caddyfile"))
 	s.exercise()
+	s.expectWithoutSlowmode(502)
 }
 
 func TestTraefik(t *testing.T) {
 	s := newStack(t, "traefik/slowmode.yaml")
 	testenv.Traefik(t, s.front, s.example("traefik/traefik.yaml"), s.example("traefik/dynamic.yaml"))
 	s.exercise()
+	s.expectWithoutSlowmode(500)
 }
 
 func TestNginxAuthRequest(t *testing.T) {
@@ -161,6 +177,7 @@ func TestNginxAuthRequest(t *testing.T) {
 		t.Errorf("RateLimit %q, want one charge", got)
 	}
 	s.expect(403, "nginx", flooder, "GET /private/", "")
+	s.expectWithoutSlowmode(500)
 }
 
 func TestNginxWithWritesThroughTheProxy(t *testing.T) {
@@ -181,7 +198,6 @@ func TestNginxWithWritesThroughTheProxy(t *testing.T) {
 	}
 	s.expect(429, "DUPLICATE", "127.0.0.5", "POST /comments", advert)
 
-	s.guard.Kill()
+	s.expectWithoutSlowmode(502)
 	s.expect(200, "GET /page?a=1", visitor, "GET /page?a=1", "")
-	s.expect(502, "", visitor, "POST /comments", "comment=five")
 }

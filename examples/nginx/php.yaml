@@ -1,6 +1,6 @@
 # slowmode's side of php.conf. It is a proxy here, so every feature works.
 listen: 127.0.0.1:8080
-upstream: http://127.0.0.1:8088
+upstream: unix:/run/nginx-slowmode.sock
 trusted_proxies: [127.0.0.1]
 
 rules:

@@ -75,6 +75,7 @@ func TestEverySettingHoweverTheFileIsSaved(t *testing.T) {
 		"UTF-16LE":         must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)),
 		"UTF-16BE":         must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)),
 		"document markers": "%YAML 1.2\n---\n" + text + "...\n",
+		"no-break spaces":  strings.NewReplacer("  ", "\u00A0\u00A0", "limit: ", "limit:\u00A0").Replace(text),
 		"trailing spaces":  strings.ReplaceAll(text, "]\n", "]  \n"),
 	} {
 		if got := parse(t, saved); !reflect.DeepEqual(got, want) {
@@ -199,6 +200,8 @@ func TestOversizedFiles(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		bomb:                                "aliases",
+		strings.Repeat("-\n", maxTokens+1):  "keys, values and signs",
+		strings.Repeat("a", 1000) + ": b":   "long text",
 		"a: &a [*a]":                        "anchor",
 		strings.Repeat("#", maxFileSize+1):  "1 MiB",
 		"a: " + strings.Repeat("[", 10_000): "nested",

@@ -1,7 +1,7 @@
 package configfile
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,10 +22,12 @@ import (
 // Limits on a file's shape. Real files stay far below them; they keep the
 // time and memory spent on a broken one small.
 const (
-	maxValues  = 200_000 // with every alias written out
-	maxKeys    = 1000    // in one map
-	maxNesting = 32      // of brackets
-	maxIndent  = 200
+	maxTokens    = 100_000 // keys, values and signs: several thousand rules
+	maxKeyLength = 200
+	maxValues    = 200_000 // with every alias written out
+	maxKeys      = 1000    // in one map
+	maxNesting   = 32      // of brackets
+	maxIndent    = 200
 )
 
 type kind int
@@ -61,6 +63,9 @@ var (
 	hideBrackets = strings.NewReplacer("{", "\uFDD0", "}", "\uFDD1", "[", "\uFDD2", "]", "\uFDD3")
 	showBrackets = strings.NewReplacer("\uFDD0", "{", "\uFDD1", "}", "\uFDD2", "[", "\uFDD3", "]")
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// Web pages and input methods put other spaces where YAML wants plain ones.
+	lineStart   = regexp.MustCompile(`(?m)^[-\pZ]*(\w+:\pZ+)?`)
+	plainSpaces = strings.NewReplacer("\u00A0", " ", "\u3000", " ")
 	// quotation finds what the parser's messages quote of the source.
 	quotation = regexp.MustCompile(`\s*("[^"]{3,}"|: .*$)`)
 )
@@ -102,16 +107,19 @@ func decode(data []byte) (string, *Mistake) {
 		return "", &Mistake{Problem: "the file cannot be decoded; save it as UTF-8"}
 	}
 	text := lineEnds.Replace(string(data))
-	for i, line := range bytes.Split([]byte(text), []byte("\n")) {
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return "", &Mistake{Line: i + 1, Problem: "this line is not UTF-8 text; save the file as UTF-8"}
 		}
 	}
-	return text, nil
+	return lineStart.ReplaceAllStringFunc(text, plainSpaces.Replace), nil
 }
 
 // checkShape refuses what would take the parser more than linear time.
 func checkShape(tokens token.Tokens) *Mistake {
+	if len(tokens) > maxTokens {
+		return &Mistake{Problem: fmt.Sprintf("the file has more than %d keys, values and signs; use fewer, or check that it is the right file", maxTokens)}
+	}
 	depth := 0
 	var keys [maxIndent + 1]int // by column, in the map that is open there
 	for _, t := range tokens {
@@ -124,8 +132,9 @@ func checkShape(tokens token.Tokens) *Mistake {
 		case token.SequenceEntryType, token.MappingKeyType:
 			column = t.Position.Column
 		case token.MappingValueType:
-			if t.Prev != nil {
-				column = t.Prev.Position.Column
+			key := cmp.Or(t.Prev, t)
+			if column = key.Position.Column; len(key.Value) > maxKeyLength {
+				return &Mistake{Line: t.Position.Line, Problem: `a long text stands where a key should; put quotes around a value that holds ": "`}
 			}
 		default:
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -178,7 +179,9 @@ func TestHangUpAfterSendingIsCounted(t *testing.T) {
 }
 
 func TestHTTPSUpstream(t *testing.T) {
-	secure := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) }))
+	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) }))
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
 	defer secure.Close()
 	s := start(t, "rules: [{name: write, match: POST /**, limit: 1 per 1h}]\nupstream: "+secure.URL)
 	s.expect(502, "POST /") // its certificate is not trusted
