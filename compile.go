@@ -120,7 +120,7 @@ func (p *plan) compilePatterns(r *rule, at string, m *Mistakes) []match.Pattern 
 		field := fmt.Sprintf("%smatch[%d]", at, i)
 		var err error
 		if patterns[i], err = match.ParsePattern(text); err != nil {
-			m.add(field, "%v", err)
+			m.add(field, "%.200q: %v", text, err)
 		} else if p.ForwardAuth && patterns[i].HasFields() && !r.QueryOnly {
 			m.add(field, `the fields of %q may come in the body, which forward_auth never sees; add "fields: query" if the app reads them from the URL only, or else %s`, text, useProxy)
 		}

@@ -129,6 +129,10 @@ func (s *shard) evictOlderHalf(now int64) (evicted int) {
 	if s.used == 0 {
 		return 0
 	}
+	size := s.size()
+	if s.rebuild(now, nil); s.size() <= size*7/8 {
+		return 0 // what was forgotten or had moved made room enough
+	}
 	// Ids are hashes, so the first slots are a fair sample.
 	sample := make([]int64, 0, 128)
 	for i := 0; i < len(s.slots) && len(sample) < cap(sample); i++ {
@@ -137,7 +141,7 @@ func (s *shard) evictOlderHalf(now int64) (evicted int) {
 		}
 	}
 	if len(sample) == 0 {
-		return s.rebuild(now, nil)
+		return 0
 	}
 	slices.Sort(sample)
 	median, tie := sample[len(sample)/2], false

@@ -20,6 +20,7 @@ const format = 1
 type identity struct {
 	key   store.Key
 	epoch uint64 // 0 before the first meeting
+	lost  bool   // the epoch has changed, and the table is yet to be written back
 }
 
 const identitySize = 1 + secretSize + 8
@@ -31,9 +32,8 @@ func NamedKey(namespace, name string) store.Key {
 }
 
 // meet reads the identity row, or writes it if there is none, and sets the
-// ledger's clock. It reports whether the store was emptied since the last
-// time. With mustWrite it also proves that the store takes writes.
-func (k *link) meet(ctx context.Context, mustWrite bool) (emptied bool, err error) {
+// ledger's clock. With mustWrite it also proves that the store takes writes.
+func (k *link) meet(ctx context.Context, mustWrite bool) error {
 	l := k.ledger
 	keys := []store.Key{k.identity.key}
 	if mustWrite {
@@ -41,7 +41,7 @@ func (k *link) meet(ctx context.Context, mustWrite bool) (emptied bool, err erro
 	}
 	var value []byte
 	var offset int64
-	err = k.store.Update(ctx, keys, func(now time.Time, rows []store.Row) {
+	err := k.store.Update(ctx, keys, func(now time.Time, rows []store.Row) {
 		offset = now.UnixMilli() - l.tick()
 		if len(rows[0].Value) == 0 {
 			rows[0].Value = binary.BigEndian.AppendUint64(append([]byte{format}, l.Secret()...), rand.Uint64()|1)
@@ -53,16 +53,15 @@ func (k *link) meet(ctx context.Context, mustWrite bool) (emptied bool, err erro
 	})
 	switch {
 	case err != nil:
-		return false, err
+		return err
 	case value[0] != format || len(value) != identitySize:
-		return false, fmt.Errorf("its hits are in format %d, and this release of slowmode reads format %d; upgrade slowmode", value[0], format)
+		return fmt.Errorf("its hits are in format %d, and this release of slowmode reads format %d; upgrade slowmode", value[0], format)
 	}
 	l.offset.Store(offset)
 	epoch := binary.BigEndian.Uint64(value[1+secretSize:])
-	if epoch == k.identity.epoch {
-		return false, nil
+	if epoch != k.identity.epoch {
+		k.identity.lost, k.identity.epoch = k.identity.epoch != 0, epoch
+		l.secret.Store((*[secretSize]byte)(value[1:]))
 	}
-	emptied, k.identity.epoch = k.identity.epoch != 0, epoch
-	l.secret.Store((*[secretSize]byte)(value[1:]))
-	return emptied, nil
+	return nil
 }

@@ -85,7 +85,7 @@ func Open(ctx context.Context, s store.Store, namespace string, logger *slog.Log
 	k.policy.Store(Local)
 	k.outage.since = time.Now()
 	l.link = k
-	if _, err := k.meet(ctx, false); err != nil {
+	if err := k.meet(ctx, false); err != nil {
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slowmode/slowmode/internal/window"
+	"github.com/slowmode/slowmode/store"
 )
 
 // Policy says how requests are decided while the store is down.
@@ -149,12 +150,16 @@ func (o *outage) owe(claims []Claim, at int64) {
 // probe finds out whether the store is there, and whether it has lost its rows.
 func (k *link) probe(life context.Context) {
 	wasDown := k.down.Load()
-	var emptied bool
-	ok := k.call(life, func(ctx context.Context) (err error) {
-		emptied, err = k.meet(ctx, wasDown)
-		return err
+	ok := k.call(life, func(ctx context.Context) error {
+		// Where only part of a cluster is down, the keys that failed tell when it is back.
+		if wasDown && len(k.batch.keys) > 0 {
+			if err := k.store.Update(ctx, k.batch.keys, func(time.Time, []store.Row) {}); err != nil {
+				return err
+			}
+		}
+		return k.meet(ctx, wasDown)
 	})
-	if !ok || !k.payRefunds(life) || !wasDown && !emptied {
+	if !ok || !k.payRefunds(life) || !wasDown && !k.identity.lost {
 		return
 	}
 	k.mu.Lock()
@@ -169,13 +174,15 @@ func (k *link) probe(life context.Context) {
 	}
 	k.standing.Unlock()
 	k.mu.Unlock()
-	if emptied {
+	if k.identity.lost {
+		k.identity.lost = false
 		k.logger.Warn("the store has lost its rows; writing back the hits that this instance has seen")
 	}
 	k.backlog = k.ledger.rememberedKeys()
 }
 
-// call makes a call to the store under the watch, and reports its success.
+// call makes a call to the store under the watch, and reports whether it
+// succeeded soon enough for a request.
 func (k *link) call(life context.Context, do func(context.Context) error) bool {
 	k.mu.Lock()
 	ctx, f := k.takeOff(life, nil)
@@ -183,7 +190,7 @@ func (k *link) call(life context.Context, do func(context.Context) error) bool {
 	err := do(ctx)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.land(f, err)
+	return k.land(f, err) && f.beats.Load() < patience
 }
 
 // payRefunds makes the refunds of an outage in the store. It leaves the table

@@ -38,7 +38,11 @@ func (f *faulty) Close() error                { return nil }
 
 func (f *faulty) Update(ctx context.Context, keys []store.Key, edit func(time.Time, []store.Row)) error {
 	f.calls.Add(1)
-	time.Sleep(time.Duration(f.delay.Load()))
+	select {
+	case <-time.After(time.Duration(f.delay.Load())):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if f.dead.Load() {
 		return errors.New("connection refused")
 	}
@@ -79,8 +83,13 @@ func admits(l *Ledger, key string) (n int) {
 
 func TestLoneInstanceStaysExactThroughAnOutage(t *testing.T) {
 	for name, fault := range map[string]func(*faulty, bool){
-		"dead":         func(f *faulty, on bool) { f.dead.Store(on) },
-		"frozen":       func(f *faulty, on bool) { f.frozen.Store(on) },
+		"dead":   func(f *faulty, on bool) { f.dead.Store(on) },
+		"frozen": func(f *faulty, on bool) { f.frozen.Store(on) },
+		"too slow": func(f *faulty, on bool) {
+			if f.delay.Store(0); on {
+				f.delay.Store(int64(600 * time.Millisecond))
+			}
+		},
 		"replies lost": func(f *faulty, on bool) { f.mute.Store(on) },
 		"disk full":    func(f *faulty, on bool) { f.noWrite.Store(on) },
 		"emptied":      func(f *faulty, on bool) { f.dead.Store(on); f.empty() },

@@ -159,6 +159,8 @@ func (s *shard) addChunk(words int) {
 	s.grew(8 * words)
 }
 
+func (s *shard) size() int { return 16*len(s.slots) + 8*s.words }
+
 func (s *shard) grew(bytes int) {
 	if s.book != nil {
 		s.book.bytes.Add(int64(bytes))
@@ -190,9 +192,9 @@ func (s *shard) rebuild(now int64, evict func(lastHit int64) bool) (evicted int)
 		}
 	}
 	// Between rebuilds the table fills from 53% to 80%: 30 to 20 bytes a key.
-	s.slots, s.used = make([]slot, live*15/8+4), live
-	s.grew(16*(len(s.slots)-len(old.slots)) - 8*s.words)
-	if s.chunks, s.words = nil, 0; words > 0 {
+	size := s.size()
+	s.slots, s.used, s.chunks, s.words = make([]slot, live*15/8+4), live, nil, 0
+	if s.grew(s.size() - size); words > 0 {
 		s.addChunk(words)
 	}
 	s.cool(s.lastRefused)
