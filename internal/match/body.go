@@ -86,27 +86,22 @@ func (q *Request) ReadBody(w http.ResponseWriter, spool *Spool, maxBody int64) *
 	q.eachKeyField(func(v *values) { v.wanted = true })
 	b.readParsedForm()
 	b.read(w)
-	if b.failure == nil {
-		q.unread = false
+	q.unread = b.failure != nil
+	if q.findMatches(); !q.unread {
 		q.eachKeyField(func(v *values) { b.fail(v.overflow) })
-		q.unread = b.failure != nil
+		if b.failure != nil {
+			q.unread = true
+			q.findMatches()
+		}
 	}
 	return b.failure
 }
 
-// eachKeyField visits the fields that the keys of the matching rules read. It
-// leaves alone what Matches last returned.
+// eachKeyField visits the fields that the keys of the matching rules read.
 func (q *Request) eachKeyField(visit func(*values)) {
-	if q.set.keyFields.isEmpty() {
-		return
-	}
-	for _, p := range q.places {
-		for _, r := range p.routes {
-			if r.keyFields && q.judge(r) != no {
-				for _, f := range q.set.rules[r.rule].fields {
-					visit(q.valuesOf(f))
-				}
-			}
+	for _, m := range q.matches {
+		for _, f := range q.set.rules[m.Rule].fields {
+			visit(q.valuesOf(f))
 		}
 	}
 }

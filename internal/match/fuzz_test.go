@@ -112,12 +112,13 @@ func FuzzMultipart(f *testing.F) {
 	})
 }
 
-// Whatever Go's writer makes is regular.
+// What Go's writer makes is regular, short of a file called `"; name=x`.
 func FuzzRegularMultipart(f *testing.F) {
 	f.Add(`a "b" \`, "--\r\n--", "text")
 	f.Add("a; name=b", "", "")
 	f.Fuzz(func(t *testing.T, filename, content, value string) {
-		if len(filename) > 255 || strings.ContainsFunc(filename, func(r rune) bool { return r < ' ' || r == 0x7F }) {
+		ambiguous := strings.Contains(filename, `"`) && nameParam.MatchString(filename)
+		if ambiguous || len(filename) > 255 || strings.ContainsFunc(filename, func(r rune) bool { return r < ' ' || r == 0x7F }) {
 			return
 		}
 		var body bytes.Buffer

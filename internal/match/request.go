@@ -1,9 +1,9 @@
 package match
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -56,6 +56,7 @@ func (q *Request) Reset(s *Set, r *http.Request) {
 	if len(q.places) > 0 {
 		q.readQuery()
 	}
+	q.findMatches()
 }
 
 // hasBody allows for requests made in the same process, which have no
@@ -78,57 +79,59 @@ func (q *Request) Close() {
 }
 
 // Matches lists, in rule order, the rules that apply or still might. After a
-// successful ReadBody all are sure and none needs the body. The result is valid
-// until the next call of Matches or Reset.
-func (q *Request) Matches() []Match {
+// successful ReadBody all are sure and none needs the body. The result must not
+// be changed, and is valid until the next ReadBody or Reset.
+func (q *Request) Matches() []Match { return q.matches }
+
+func (q *Request) findMatches() {
 	q.matches = q.matches[:0]
 	for _, p := range q.places {
-		if q.unread {
-			q.consider(p.routes)
-			continue
+		if q.unread && len(p.pending)+len(p.picky) > 0 {
+			if q.r.Method != http.MethodPost {
+				q.consider(p.routes)
+				continue
+			}
+			q.addPending(p.pending)
+			q.consider(p.picky)
 		}
 		q.consider(p.loose)
 		for _, f := range q.facts {
 			q.consider(p.anchored[f])
 		}
 	}
-	if len(q.matches) > 1 {
-		q.mergeMatches()
+}
+
+func (q *Request) addPending(pending []Match) {
+	if len(q.matches) == 0 {
+		q.matches = append(q.matches, pending...)
+		return
 	}
-	return q.matches
+	for _, m := range pending {
+		q.matches = addMatch(q.matches, m)
+	}
 }
 
 func (q *Request) consider(routes []*route) {
 	for _, r := range routes {
-		switch q.judge(r) {
-		case yes:
-			q.matches = append(q.matches, Match{Rule: r.rule, Sure: true, NeedsBody: q.unread && r.keyFields})
-		case maybe:
-			q.matches = append(q.matches, Match{Rule: r.rule, NeedsBody: true})
-		case no:
+		if v := q.judge(r); v != no {
+			q.matches = addMatch(q.matches, Match{Rule: r.rule, Sure: v == yes, NeedsBody: v == maybe || q.unread && r.keyFields})
 		}
 	}
 }
 
-// mergeMatches leaves one Match for each rule, a sure one if there is any.
-func (q *Request) mergeMatches() {
-	ordered := 1
-	for ordered < len(q.matches) && q.matches[ordered-1].Rule < q.matches[ordered].Rule {
-		ordered++
+// addMatch keeps matches in order, with one for each rule: a sure one if there is any.
+func addMatch(matches []Match, m Match) []Match {
+	if len(matches) == 0 || matches[len(matches)-1].Rule < m.Rule {
+		return append(matches, m)
 	}
-	if ordered == len(q.matches) {
-		return
+	i := sort.Search(len(matches), func(i int) bool { return matches[i].Rule >= m.Rule })
+	if matches[i].Rule != m.Rule {
+		return slices.Insert(matches, i, m)
 	}
-	slices.SortFunc(q.matches, func(a, b Match) int { return cmp.Compare(a.Rule, b.Rule) })
-	merged := q.matches[:1]
-	for _, m := range q.matches[1:] {
-		if last := &merged[len(merged)-1]; m.Rule != last.Rule {
-			merged = append(merged, m)
-		} else if m.Sure {
-			*last = m
-		}
+	if m.Sure {
+		matches[i] = m
 	}
-	q.matches = merged
+	return matches
 }
 
 // A verdict is ordered so that min is "and" and max is "or".

@@ -139,6 +139,10 @@ func TestBodyIsNeededOnlyWhenItMatters(t *testing.T) {
 		{pattern: "GET /a", request: "POST /a", want: open, wanted: []string{"_method"}},
 		{pattern: "DELETE /a", request: "POST /a", queryOnly: true},
 		{pattern: "other.example/a?x", request: "POST /a"},
+		{pattern: "other.example/a?x=1", request: "POST /a"},
+		{pattern: "example.com/a?x=1", request: "POST /a", want: open, wanted: []string{"x"}},
+		{pattern: "PUT /a?x=1", request: "PUT /a", want: open, wanted: []string{"x"}},
+		{pattern: "PUT /a?x=1", request: "POST /a", want: open, wanted: []string{"_method", "x"}},
 		{pattern: "/a?x&header:X-Do", request: "POST /a"},
 		{pattern: "/a", request: "OPTIONS /a|Access-Control-Request-Method: POST", want: sure},
 	} {

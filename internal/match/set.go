@@ -8,7 +8,6 @@ package match
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 )
 
@@ -49,6 +48,8 @@ type compiledRule struct {
 // A fact numbers something that a request may show, such as action=save.
 type fact int
 
+const noFact fact = -1
+
 // A field is a name that some pattern or key asks about.
 type field struct {
 	name     string // as first written
@@ -71,23 +72,6 @@ type route struct {
 	keyFields bool
 	overrides []fact // one for each method
 	facts     []fact // one for each term
-}
-
-// A place holds the routes that share a path.
-type place struct {
-	path     pathGlob
-	certain  bool // reaching it in the tree proves that the path matches
-	routes   []*route
-	anchored map[fact][]*route // by a literal field value that they require
-	loose    []*route          // the others
-}
-
-// A node is a step in the tree of path segments.
-type node struct {
-	literal  table[*node]
-	wildcard *node
-	end      []*place // for paths that end here
-	rest     []*place // for paths that go on with **
 }
 
 // NewSet compiles rules. A Match names a rule by its index in this list.
@@ -153,7 +137,7 @@ func (s *Set) addRoute(r *route) {
 	for _, method := range r.methods {
 		r.overrides = append(r.overrides, s.addFact(s.override, glob{[]byte(strings.ToLower(method))}))
 	}
-	anchor := -1
+	anchor := noFact
 	for i, t := range r.terms {
 		fields, canonical := &s.fields, FieldName
 		if t.header {
@@ -162,7 +146,7 @@ func (s *Set) addRoute(r *route) {
 		f := addField(fields, t.name, canonical)
 		r.facts = append(r.facts, s.addFact(f, t.value))
 		if !t.header && f != s.override && t.value.isLiteral() {
-			anchor = i
+			anchor = r.facts[i]
 		}
 	}
 	for _, path := range r.paths() {
@@ -170,12 +154,7 @@ func (s *Set) addRoute(r *route) {
 		if len(p.routes) == 0 {
 			s.places = append(s.places, p)
 		}
-		p.routes = append(p.routes, r)
-		if anchor < 0 {
-			p.loose = append(p.loose, r)
-		} else {
-			p.anchored[r.facts[anchor]] = append(p.anchored[r.facts[anchor]], r)
-		}
+		p.add(r, anchor)
 	}
 }
 
@@ -193,67 +172,4 @@ func (p Pattern) paths() []pathGlob {
 		return []pathGlob{p.path.thenAnything()}
 	}
 	return []pathGlob{p.path}
-}
-
-// place returns the place for path below n, adding it if it is new.
-func (n *node) place(path pathGlob) *place {
-	list, certain := &n.end, true
-	for i, segment := range path {
-		if segment == nil {
-			list, certain = &n.rest, certain && i == len(path)-1
-			break
-		}
-		n = n.child(segment)
-		list, certain = &n.end, certain && (segment.isLiteral() || segment.isAny())
-	}
-	for _, p := range *list {
-		if slices.EqualFunc(p.path, path, glob.equal) {
-			return p
-		}
-	}
-	p := &place{path: path, certain: certain, anchored: map[fact][]*route{}}
-	*list = append(*list, p)
-	return p
-}
-
-func (n *node) child(segment glob) *node {
-	if !segment.isLiteral() {
-		if n.wildcard == nil {
-			n.wildcard = &node{}
-		}
-		return n.wildcard
-	}
-	child, ok := n.literal.get(string(segment[0]))
-	if !ok {
-		child = &node{}
-		n.literal.put(string(segment[0]), child)
-	}
-	return child
-}
-
-// find appends the places that match path, of which rest is not yet walked.
-func (n *node) find(found []*place, path, rest []byte) []*place {
-	for {
-		found = appendMatching(found, n.rest, path)
-		if len(rest) == 0 {
-			return appendMatching(found, n.end, path)
-		}
-		var segment []byte
-		segment, rest = cutSegment(rest)
-		if n.wildcard != nil {
-			found = n.wildcard.find(found, path, rest)
-		}
-		if n, _ = n.literal.getBytes(segment); n == nil {
-			return found
-		}
-	}
-}
-
-func appendMatching(found, places []*place, path []byte) []*place {
-	for _, p := range places {
-		if !slices.Contains(found, p) && (p.certain || p.path.matches(path)) {
-			found = append(found, p)
-		}
-	}
-	return found
 }
