@@ -188,9 +188,14 @@ func (s *asker) loginCookies(r *http.Request) []string {
 				kept = append(kept, strings.TrimLeft(pair, " \t"))
 			}
 		}
-		if kept != nil {
-			lines = append(lines, strings.Join(kept, "; "))
+		if kept == nil {
+			continue
 		}
+		line = strings.Join(kept, "; ")
+		if strings.TrimRight(line, " \t") != line {
+			line += ";" // a header's end is trimmed, and PHP keeps a value's
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
