@@ -19,8 +19,8 @@ type sorter struct {
 	runBytes int
 	count    int // of records
 
-	index []slot
-	data  []byte
+	index, spare []slot
+	data         []byte
 
 	file *os.File
 	out  *bufio.Writer
@@ -47,14 +47,33 @@ func (s *sorter) add(order uint64, record []byte) error {
 	return s.spill()
 }
 
+// sort is a radix sort: stable, and several times as fast as comparing.
+func (s *sorter) sort() {
+	var differing uint64
+	for _, at := range s.index {
+		differing |= at.order ^ s.index[0].order
+	}
+	s.spare = slices.Grow(s.spare[:0], len(s.index))[:len(s.index)]
+	for shift := 0; differing>>shift != 0; shift += 8 {
+		var starts [257]int
+		for _, at := range s.index {
+			starts[at.order>>shift&0xff+1]++
+		}
+		for digit := range 256 {
+			starts[digit+1] += starts[digit]
+		}
+		for _, at := range s.index {
+			digit := at.order >> shift & 0xff
+			s.spare[starts[digit]] = at
+			starts[digit]++
+		}
+		s.index, s.spare = s.spare, s.index
+	}
+}
+
 // drain visits the records in memory, in order, and forgets them.
 func (s *sorter) drain(visit func(order uint64, record []byte) error) error {
-	slices.SortFunc(s.index, func(a, b slot) int {
-		if a.order != b.order {
-			return cmp.Compare(a.order, b.order)
-		}
-		return cmp.Compare(a.start, b.start)
-	})
+	s.sort()
 	for _, at := range s.index {
 		if err := visit(at.order, s.data[at.start:][:at.size]); err != nil {
 			return err
@@ -102,7 +121,7 @@ func (s *sorter) each(visit func(order uint64, record []byte) error) error {
 	if err := s.spill(); err != nil {
 		return err
 	}
-	s.index, s.data = nil, nil
+	s.index, s.spare, s.data = nil, nil, nil
 	var runs runHeap
 	start := int64(0)
 	for number, end := range s.ends {
