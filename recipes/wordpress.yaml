@@ -1,7 +1,8 @@
 # slowmode in front of WordPress.
 #
-# WordPress needs one small plugin file as well. Without it, it takes all
-# visitors for one and lets only one of them comment every 15 seconds:
+# WordPress needs one small plugin file as well. Without it, WordPress takes all
+# visitors for one, stores many comments from one XML-RPC call, and can be made
+# to answer a good sign-up like a mistyped one:
 # https://github.com/slowmode/slowmode/blob/main/docs/wordpress.md
 #
 # Paths start with /** so that they hold for a site in a subfolder too.

@@ -1,9 +1,12 @@
 package testenv
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -34,6 +37,35 @@ func copyApp(t testing.TB, name string) (root string) {
 		missing(t, "Debian's package "+name)
 	}
 	root = filepath.Join(t.TempDir(), name)
-	Run(t, exec.Command("cp", "-RL", source, root))
+	if err := copyReadable(source, root); err != nil {
+		t.Fatal(err)
+	}
 	return root
+}
+
+// copyReadable copies a tree and what its links lead to. It leaves out what
+// only root may read, as Debian has it for DokuWiki's "testing" plugin.
+func copyReadable(from, to string) error {
+	entries, err := os.ReadDir(from)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil
+	case errors.Is(err, syscall.ENOTDIR):
+		content, err := os.ReadFile(from)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(to, content, 0o644)
+	case err != nil:
+		return err
+	}
+	if err := os.Mkdir(to, 0o755); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := copyReadable(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
