@@ -62,6 +62,7 @@ func TestFields(t *testing.T) {
 		{"a", "multipart/form-data", `{"a":"1"}`, []string{"1"}},
 		{"a", multipartType, `{"a":"1"}`, []string{"1"}},
 		{"a", multipartType, "", nil},
+		{"a", "multipart/form-data; boundary", "", nil},
 		{"a", multipartType, lastPart, nil},
 		{"a", multipartType, "--b\r\n\r\n" + lastPart, nil},
 		{"a", multipartType, "preamble\r\n" + part(`form-data; name="a"`, "x --by\r\n--") + lastPart + "epilogue", []string{"x --by\r\n--"}},

@@ -39,14 +39,11 @@ func (b *body) readMultipart(chunk []byte) {
 	lines := b.q.r.Header["Content-Type"]
 	boundary, failure := boundaryOf(lines)
 	frames := &framing{source: b, delimiter: []byte("--" + boundary), window: []byte("\n")}
-	switch {
-	case failure == nil:
+	doubtful := failure != nil && mentionsBoundary(strings.Join(lines, ","))
+	if failure == nil {
 		if failure = b.readParts(frames, boundary, chunk); failure == nil {
 			return
 		}
-	case mentionsBoundary(strings.Join(lines, ",")):
-		b.fail(failure)
-		return
 	}
 	// An empty body is harmless. So is JSON under the wrong type, if no parser
 	// could find a part in it.
@@ -55,7 +52,7 @@ func (b *body) readMultipart(chunk []byte) {
 			break
 		}
 	}
-	if b.size > 0 && (!b.json.isDocument() || frames.count > 0) {
+	if b.size > 0 && (doubtful || !b.json.isDocument() || frames.count > 0) {
 		b.fail(failure)
 	}
 }

@@ -132,7 +132,7 @@ func parsePath(text string) (pathGlob, error) {
 		case segment == "**" || remainder.MatchString(segment):
 			path = path.thenAnything()
 		case segment == "..":
-			return nil, errors.New("paths are compared cleaned; write the path without ..")
+			return nil, errors.New("paths are compared cleaned; write the path without .. segments")
 		case strings.ContainsAny(segment, " \t\r\n"):
 			return nil, errors.New("the path holds a space; write %20 for one, and give several patterns as a list")
 		case strings.Contains(segment, "**"):
