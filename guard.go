@@ -162,7 +162,7 @@ func (g *Guard) keepHouse(ctx context.Context) {
 }
 
 // Close ends the guard's background work. It leaves the store open. Requests
-// that still arrive are decided as during an outage of the store.
+// that still arrive are decided from memory, as during an outage of the store.
 func (g *Guard) Close() error {
 	g.stop()
 	g.running.Wait()

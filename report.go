@@ -1,6 +1,9 @@
 package slowmode
 
 import (
+	"net/http"
+	"net/netip"
+
 	"github.com/slowmode/slowmode/internal/activity"
 	"github.com/slowmode/slowmode/internal/ledger"
 )
@@ -67,4 +70,10 @@ func (c *Control) Health() Health {
 		h.ProxyPeer, h.ProxyRemedy = n.peer, n.remedy
 	}
 	return h
+}
+
+// Client returns the address behind r, through the trusted proxies. It is
+// invalid for the peer of a unix socket that names nobody.
+func (c *Control) Client(r *http.Request) netip.Addr {
+	return c.guard.plan.Load().resolver.Resolve(r).Addr
 }
