@@ -70,7 +70,10 @@ func partLengths(parts []string) string {
 	return strings.Join(lengths, ",")
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var buffers = sync.Pool{New: func() any {
+	buffer := make([]byte, 0, 512)
+	return &buffer
+}}
 
 func (m *message) writeJSON(w http.ResponseWriter, status int, seconds string) {
 	if m.partLengths != nil {

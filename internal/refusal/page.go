@@ -49,13 +49,12 @@ func (page) Style() template.CSS { return template.CSS(pageStyle) }
 func (page) Script() template.JS { return template.JS(pageScript) }
 
 func wantsPage(r *http.Request) bool {
-	const html = "text/html"
 	for _, line := range r.Header["Accept"] {
-		if len(line) < len(html) || line == "application/json" {
-			continue // what floods usually send
+		if !strings.Contains(line, "h") && !strings.Contains(line, "H") {
+			continue // the quick way out for */* and the usual JSON types
 		}
 		for entry := range strings.SplitSeq(line, ",") {
-			if mediaType, weight := weighted(entry); strings.EqualFold(mediaType, html) {
+			if mediaType, weight := weighted(entry); strings.EqualFold(mediaType, "text/html") {
 				return weight > 0
 			}
 		}

@@ -21,7 +21,7 @@
    * @property {() => void} unlock gives the button back
    * @property {Wait} [wait]
    * @property {HTMLElement} [message]
-   * @property {{url: string, response: Promise<Response>}} [request] of slowmode.fetch
+   * @property {{content: string, response: Promise<Response>}} [request] of slowmode.fetch
    * @property {boolean} [submitted] the browser is navigating
    */
 
@@ -331,14 +331,14 @@
    * @returns {Promise<Response>}
    */
   async function fetchFor(form, input, init) {
-    const url = input instanceof Request ? input.url : String(input);
+    const content = [input instanceof Request ? input.url : input, init?.body instanceof FormData ? [...init.body] : init?.body].join();
     scripted.add(form);
     const pending = states.get(form)?.request;
-    if (pending?.url === url) return (await pending.response).clone();
+    if (pending?.content === content) return (await pending.response).clone();
 
     const button = states.get(form)?.button ?? (lastPressed?.form === form ? lastPressed : controls(form, SUBMIT)[0]);
     const state = hold(form, button, Date.now() + FETCH_MS);
-    state.request = { url, response: fetch(input, init) };
+    state.request = { content, response: fetch(input, init) };
     emit(form, "sending");
     try {
       const response = await state.request.response;
