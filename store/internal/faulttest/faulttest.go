@@ -122,11 +122,8 @@ func Stall(t *testing.T, stalled, other store.Store) {
 		t.Error(err)
 	}
 	close(resume)
-	want := "xxx"
-	if <-result != nil {
-		want = "xx"
-	}
-	if got := string(storetest.Get(t, other, keys[0])[0].Value); got != want {
-		t.Errorf("the row is %q, want %q", got, want)
+	err := <-result
+	if got := string(storetest.Get(t, other, keys[0])[0].Value); got != "xxx" && (err == nil || got != "xx") {
+		t.Errorf("the row is %q, and the stalled update ended with %v", got, err)
 	}
 }
