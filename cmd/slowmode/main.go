@@ -44,6 +44,7 @@ for each address, user or text. Those it refuses are told how long to wait.`,
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newDemoCommand(),
 		newInitCommand(),
 		newCheckCommand(),
 		newExplainCommand(),

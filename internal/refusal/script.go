@@ -44,14 +44,9 @@ var script = sync.OnceValue(func() scriptFile {
 	return scriptFile{plain, gzipped.Bytes(), fmt.Sprintf(`W/"%x"`, sum[:8])}
 })
 
-// ServeScript answers a request for /.slowmode/slowmode.js.
+// ServeScript answers a GET or HEAD of /.slowmode/slowmode.js.
 func ServeScript(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		h.Set("Allow", "GET, HEAD")
-		Problem(w, r, http.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED", "The script is served to GET and HEAD only.")
-		return
-	}
 	file := script()
 	h.Set("Content-Type", "text/javascript; charset=utf-8")
 	h.Set("Cache-Control", "public, max-age=3600")

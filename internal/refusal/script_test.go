@@ -10,15 +10,15 @@ import (
 	"testing"
 )
 
-func getScript(method string, headers ...string) *httptest.ResponseRecorder {
+func getScript(headers ...string) *httptest.ResponseRecorder {
 	w, r := httptest.NewRecorder(), request(headers...)
-	r.Method = method
+	r.Method = http.MethodGet
 	ServeScript(w, r)
 	return w
 }
 
 func TestScriptIsSmall(t *testing.T) {
-	w := getScript(http.MethodGet, "Accept-Encoding", "br, gzip")
+	w := getScript("Accept-Encoding", "br, gzip")
 	t.Logf("%d bytes, gzipped", w.Body.Len())
 	if w.Body.Len() >= 4000 {
 		t.Errorf("the script has grown to %d bytes, gzipped", w.Body.Len())
@@ -28,21 +28,18 @@ func TestScriptIsSmall(t *testing.T) {
 		t.Fatal(err)
 	}
 	text, err := io.ReadAll(unzipped)
-	if plain := getScript(http.MethodGet, "Accept-Encoding", "gzip;q=0"); err != nil || !bytes.Equal(text, plain.Body.Bytes()) {
+	if plain := getScript("Accept-Encoding", "gzip;q=0"); err != nil || !bytes.Equal(text, plain.Body.Bytes()) {
 		t.Errorf("the gzipped script is not the plain one (%v)", err)
 	}
 }
 
 func TestScriptHeaders(t *testing.T) {
-	w := getScript(http.MethodGet)
+	w := getScript()
 	if got := w.Header().Get("Content-Type"); got != "text/javascript; charset=utf-8" {
 		t.Errorf("Content-Type: %s", got)
 	}
-	if again := getScript(http.MethodGet, "If-None-Match", w.Header().Get("Etag")); again.Code != http.StatusNotModified {
+	if again := getScript("If-None-Match", w.Header().Get("Etag")); again.Code != http.StatusNotModified {
 		t.Errorf("with its ETag: %d", again.Code)
-	}
-	if post := getScript(http.MethodPost); post.Code != http.StatusMethodNotAllowed {
-		t.Errorf("POST: %d", post.Code)
 	}
 }
 
