@@ -31,7 +31,7 @@ type Options struct {
 // New returns the handler for a guard. It runs nothing in the background, and
 // needs no closing.
 func New(guard *slowmode.Guard, o Options) (http.Handler, error) {
-	door, err := newDoor(o.Token, o.APIToken)
+	door, err := newDoor(guard.Control(), o.Token, o.APIToken)
 	if err != nil {
 		return nil, err
 	}

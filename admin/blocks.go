@@ -68,7 +68,7 @@ func (a *api) block(w http.ResponseWriter, r *http.Request) error {
 	if err := body.err(); err != nil {
 		return err
 	}
-	b, err := a.control.Block(r.Context(), a.from(r), address, lasting)
+	b, err := a.control.Block(r.Context(), caller(a.control, r), address, lasting)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (a *api) block(w http.ResponseWriter, r *http.Request) error {
 
 func (a *api) unblock(w http.ResponseWriter, r *http.Request) error {
 	address := r.PathValue("address")
-	found, err := a.control.Unblock(r.Context(), a.from(r), address)
+	found, err := a.control.Unblock(r.Context(), caller(a.control, r), address)
 	if err != nil {
 		return err
 	}

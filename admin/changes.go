@@ -2,7 +2,6 @@ package admin
 
 import (
 	"net/http"
-	"net/netip"
 	"time"
 
 	"github.com/slowmode/slowmode"
@@ -20,13 +19,4 @@ type change struct {
 
 func (a *api) changes(w http.ResponseWriter, _ *http.Request) error {
 	return reply(w, members{"changes": each(a.control.Changes(), func(c slowmode.Change) change { return change(c) })})
-}
-
-// from names the operator for the change log.
-func (a *api) from(r *http.Request) string {
-	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	if err != nil {
-		return "unix"
-	}
-	return peer.Addr().Unmap().String()
 }

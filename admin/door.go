@@ -27,10 +27,11 @@ type door struct {
 	// tokens holds hashes, whose comparison takes the same time for any length.
 	tokens  map[access][sha256.Size]byte
 	guesses *slowmode.Guard
+	control *slowmode.Control
 	origins http.CrossOriginProtection
 }
 
-func newDoor(token, apiToken string) (*door, error) {
+func newDoor(c *slowmode.Control, token, apiToken string) (*door, error) {
 	token, apiToken = strings.TrimSpace(token), strings.TrimSpace(apiToken)
 	switch {
 	case token == "":
@@ -40,7 +41,7 @@ func newDoor(token, apiToken string) (*door, error) {
 	case strings.ContainsFunc(token+apiToken, func(c rune) bool { return c < ' ' || c > '~' }):
 		return nil, errors.New("a token has a character that browsers cannot send; use ASCII letters, digits and punctuation")
 	}
-	d := &door{tokens: map[access][sha256.Size]byte{operator: sha256.Sum256([]byte(token))}}
+	d := &door{control: c, tokens: map[access][sha256.Size]byte{operator: sha256.Sum256([]byte(token))}}
 	if apiToken != "" {
 		d.tokens[app] = sha256.Sum256([]byte(apiToken))
 	}
@@ -103,10 +104,11 @@ func (d *door) accessOf(token string) access {
 // turnAway answers a request without a right token. Only these meet the limit,
 // so nobody can lock the operator out, not even from the same address.
 func (d *door) turnAway(w http.ResponseWriter, r *http.Request, token string) error {
+	w.Header().Set("WWW-Authenticate", `Bearer realm="slowmode"`) // on the 429 too, which tells it from a check's
 	cause := `this call needs the header "Authorization: Bearer TOKEN"`
 	if token != "" {
 		cause = "the token is wrong"
-		decision, err := d.guesses.Allow(r.Context(), wrongTokenRule, r.RemoteAddr)
+		decision, err := d.guesses.Allow(r.Context(), wrongTokenRule, caller(d.control, r))
 		if err != nil {
 			return err
 		}
@@ -115,6 +117,13 @@ func (d *door) turnAway(w http.ResponseWriter, r *http.Request, token string) er
 			return nil
 		}
 	}
-	w.Header().Set("WWW-Authenticate", `Bearer realm="slowmode"`)
 	return fail(http.StatusUnauthorized, "UNAUTHORIZED", "%s", cause)
+}
+
+// caller names who sent r, looking through the guard's trusted proxies.
+func caller(c *slowmode.Control, r *http.Request) string {
+	if addr := c.Client(r); addr.IsValid() {
+		return addr.String()
+	}
+	return "unix"
 }

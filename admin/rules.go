@@ -66,14 +66,14 @@ func (a *api) override(w http.ResponseWriter, r *http.Request) error {
 	if err := body.err(); err != nil {
 		return err
 	}
-	if err := a.control.Override(r.Context(), a.from(r), r.PathValue("name"), o); err != nil {
+	if err := a.control.Override(r.Context(), caller(a.control, r), r.PathValue("name"), o); err != nil {
 		return err
 	}
 	return a.replyRule(w, r.PathValue("name"))
 }
 
 func (a *api) clearOverride(w http.ResponseWriter, r *http.Request) error {
-	if err := a.control.ClearOverride(r.Context(), a.from(r), r.PathValue("name")); err != nil {
+	if err := a.control.ClearOverride(r.Context(), caller(a.control, r), r.PathValue("name")); err != nil {
 		return err
 	}
 	return a.replyRule(w, r.PathValue("name"))
@@ -102,9 +102,9 @@ func (a *api) reset(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if id != "" {
-		err = a.control.ResetID(r.Context(), a.from(r), name, id)
+		err = a.control.ResetID(r.Context(), caller(a.control, r), name, id)
 	} else {
-		err = a.control.Reset(r.Context(), a.from(r), name, key...)
+		err = a.control.Reset(r.Context(), caller(a.control, r), name, key...)
 	}
 	if err != nil {
 		return err

@@ -8,11 +8,8 @@ const locale = () => navigator.languages.find((tag) => tag.startsWith(`${languag
 /** @param {number} n */
 export const number = (n) => n.toLocaleString(locale());
 
-/** @param {number} n */
-export function bytes(n) {
-  const [size, unit] = n < 2 ** 20 ? [n / 2 ** 10, "KiB"] : [n / 2 ** 20, "MiB"];
-  return `${size.toLocaleString(locale(), { maximumFractionDigits: 1 })} ${unit}`;
-}
+/** @param {number} share from 0 to 1 */
+export const percent = (share) => share.toLocaleString(locale(), { style: "percent" });
 
 /** The units of a window, each with its length in seconds. */
 export const UNITS = /** @type {const} */ ([

@@ -5,6 +5,7 @@ import { askToBlock } from "./block-form.js";
 import { badge, button, h, heading } from "./dom.js";
 import { clientName, number, time } from "./format.js";
 import { t } from "./language.js";
+import { pager } from "./pager.js";
 import { table } from "./table.js";
 import { report } from "./toast.js";
 
@@ -62,31 +63,38 @@ function fold(refusals) {
 }
 
 /**
- * Keeps the rows in the order in which they stand while a mouse is aiming at a
- * button, or the keyboard is on one. Their figures stay live.
- * @param {ReturnType<typeof clientTable>} list
+ * A paged list of clients. Its rows stay where they are while a mouse is aiming
+ * at a button, or the keyboard is on one; their figures stay live.
+ * @param {string} id
  */
-function steady(list) {
+function clientList(id) {
+  const list = clientTable(id);
+  const pages = pager(10);
+  const aiming = matchMedia("(hover: hover)").matches ? "tbody:hover, button:focus-visible" : "button:focus-visible";
   /** @type {Refused[]} */
   let standing = [];
-  return (/** @type {Refused[]} */ clients) => {
-    const aimedAt = list.element.querySelector(matchMedia("(hover: hover)").matches ? "tbody:hover, button:focus-visible" : "button:focus-visible");
-    standing = aimedAt ? standing.map((old) => clients.find((client) => identity(client) === identity(old)) ?? old) : clients;
-    list.show(standing, t("noRefusals"));
+  return {
+    element: h("div", {}, list.element, pages.element),
+    /** @param {Refused[]} clients */
+    show(clients) {
+      const fresh = (/** @type {Refused} */ old) => clients.find((client) => identity(client) === identity(old)) ?? old;
+      standing = list.element.querySelector(aiming) ? standing.map(fresh) : pages.slice(clients);
+      list.show(standing, t("noRefusals"));
+      pages.show(clients.length);
+    },
   };
 }
 
 /** @returns {import("./live.js").Page} */
 export function refusalsPage() {
-  const [topList, latestList] = [clientTable("top"), clientTable("latest")];
-  const [showTop, showLatest] = [steady(topList), steady(latestList)];
+  const [topList, latestList] = [clientList("top"), clientList("latest")];
   return {
     element: h("div", {}, heading(t("topClients"), t("topLead")), topList.element, heading(t("latest"), t("latestLead")), latestList.element),
     async load() {
       const { top, latest } = await api.refusals();
       return () => {
-        showTop(top);
-        showLatest(fold(latest));
+        topList.show(top);
+        latestList.show(fold(latest));
       };
     },
   };

@@ -2,7 +2,7 @@
 // moves under the operator's finger when a raid begins.
 
 import { badge, button, fill, h } from "./dom.js";
-import { bytes, clientName, number } from "./format.js";
+import { clientName, number, percent } from "./format.js";
 import { t } from "./language.js";
 
 /** @type {Record<string, string>} */
@@ -53,7 +53,7 @@ export function summary(goToRule) {
     const { kind, up } = status.store;
     const name = kind === "memory" || kind === "custom" ? t(`store_${kind}`) : (STORE_NAMES[kind] ?? kind);
     fill(store.value, name, " ", up ? badge("good", t("up")) : badge("bad", t("down")));
-    fill(store.note, t("memoryUsed", { used: bytes(status.memory.bytes), max: bytes(status.memory.max_bytes) }));
+    fill(store.note, t("memoryUsed", { share: percent(status.memory.bytes / status.memory.max_bytes) }));
   }
 
   return { element: h("div", { class: "tiles" }, admitted.element, refused.element, client.element, store.element), show };

@@ -43,7 +43,7 @@ export const ja = {
   store_custom: "外部",
   up: "正常",
   down: "停止",
-  memoryUsed: "メモリ {used} / {max}",
+  memoryUsed: "メモリ使用率 {share}",
 
   rules: "ルール",
   rulesLead: "保存すると次のリクエストから適用されます。グラフはこのインスタンスの数値です。",
@@ -74,7 +74,7 @@ export const ja = {
   would_refuse: "拒否相当",
   lastHour: "直近 1 時間",
   lastTwoMinutes: "直近 2 分",
-  peakPerMinute: "{count} 件/分",
+  peakPerMinute: "最大 {count} 件/分",
   peakPerTenSeconds: "{count} 件/10 秒",
 
   cooldown: "間隔（秒）",

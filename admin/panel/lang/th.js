@@ -43,7 +43,7 @@ export const th = {
   store_custom: "ภายนอก",
   up: "ปกติ",
   down: "ขัดข้อง",
-  memoryUsed: "หน่วยความจำ {used} / {max}",
+  memoryUsed: "ใช้หน่วยความจำ {share}",
 
   rules: "กฎ",
   rulesLead: "เมื่อบันทึกแล้วจะมีผลกับคำขอถัดไปทันที กราฟแสดงเฉพาะอินสแตนซ์นี้",
@@ -74,7 +74,7 @@ export const th = {
   would_refuse: "จะถูกปฏิเสธ",
   lastHour: "ชั่วโมงล่าสุด",
   lastTwoMinutes: "2 นาทีล่าสุด",
-  peakPerMinute: "{count} / นาที",
+  peakPerMinute: "สูงสุด {count} / นาที",
   peakPerTenSeconds: "{count} / 10 วิ",
 
   cooldown: "เว้นระยะ (วินาที)",
