@@ -47,7 +47,8 @@ export function time(instant) {
 /** @param {{count: number, window_seconds: number}} limit */
 export function limitInWords({ count, window_seconds: seconds }) {
   if (count === 0) return t("noLimit");
-  return t(count === 1 ? "oncePer" : "countPer", { count: number(count), window: duration(seconds) });
+  const window = language === "en" ? duration(seconds).replace(/^1 /, "") : duration(seconds); // "per hour"
+  return t(count === 1 ? "oncePer" : "countPer", { count: number(count), window });
 }
 
 /** @param {{count: number, window_seconds: number, mode: string}} setting */

@@ -2,6 +2,7 @@
 package php_test
 
 import (
+	"encoding/pem"
 	"io"
 	"net"
 	"net/http"
@@ -57,10 +58,10 @@ func serve(t *testing.T, handler http.Handler) string {
 func wantPHP(t *testing.T, code string, texts ...string) {
 	t.Helper()
 	const prelude = `set_error_handler(fn ($_, $text) => throw new Error($text));
-		set_exception_handler(fn ($e) => print(get_class($e) . ': ' . $e->getMessage()));
 		function show($keys) { $a = Slowmode::check($keys); echo $a['code'] ?? 'ok', ' '; return $a; }
 		require 'slowmode.php';`
-	output := testenv.Run(t, exec.Command(testenv.Need(t, "php"), "-n", "-d", "allow_url_fopen=0", "-r", prelude+code))
+	script := prelude + "try {" + code + "} catch (RuntimeException $e) { echo 'RuntimeException: ', $e->getMessage(); }"
+	output := testenv.Run(t, exec.Command(testenv.Need(t, "php"), "-n", "-d", "allow_url_fopen=0", "-r", script))
 	for _, text := range texts {
 		if !strings.Contains(output, text) {
 			t.Errorf("%s\nprinted %q, want %q in it", code, output, text)
@@ -129,6 +130,16 @@ func TestAUnixSocketAndConstants(t *testing.T) {
 	s.Start()
 	defer s.Close()
 	wantPHP(t, `define('SLOWMODE_URL', 'unix:`+folder+`/admin'); echo show(['tasks' => 1])['remaining'];`, "ok 1")
+}
+
+func TestHTTPS(t *testing.T) {
+	s := httptest.NewTLSServer(newAdmin(t))
+	defer s.Close()
+	authority := filepath.Join(t.TempDir(), "authority.pem")
+	testenv.WriteFile(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
+	t.Setenv("SSL_CERT_FILE", authority)
+	configure(t, s.URL)
+	wantPHP(t, `echo show(['tasks' => 1])['remaining'];`, "ok 1")
 }
 
 func TestAMistakeThrows(t *testing.T) {

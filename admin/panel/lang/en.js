@@ -53,7 +53,7 @@ export const en = {
   noPattern: "Only for apps that ask",
   noLimit: "No limit",
   oncePer: "Once every {window}",
-  countPer: "At most {count} in {window}",
+  countPer: "At most {count} per {window}",
   onlyObserved: "{limit} (observe)",
   by_ip: "per address",
   by_network: "per network",
