@@ -83,7 +83,10 @@ func (s *stack) send(visitor, line, body string, headers ...string) answer {
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Add(name, value)
 	}
-	response := must(testenv.ClientFrom(visitor).Do(r))
+	response, err := testenv.ClientFrom(visitor).Do(r)
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
 }

@@ -23,7 +23,7 @@ type spelling struct {
 	Ordinary             bool // honest clients send it, so it must not be turned away
 }
 
-func (sp spelling) status(address, visitor string) int {
+func (sp spelling) status(t *testing.T, address, visitor string) int {
 	conn := must(net.Dial("tcp", address))
 	defer conn.Close()
 	body := must(charmap.ISO8859_1.NewEncoder().String(sp.Body))
@@ -33,7 +33,10 @@ func (sp spelling) status(address, visitor string) int {
 	}
 	headers := append([]string{"Host: example.org", from(visitor), framing}, sp.Headers...)
 	fmt.Fprintf(conn, "%s %s HTTP/1.1\r\n%s\r\n\r\n%s", sp.Method, sp.Target, strings.Join(headers, "\r\n"), body)
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatalf("%s: %v", sp.Name, err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -48,7 +51,7 @@ func TestEverySpellingIsCountedOrTurnedAway(t *testing.T) {
 		}
 		visitors++
 		visitor, before := fmt.Sprint("192.0.2.", visitors), s.arrived.Load()
-		first, second := sp.status(address, visitor), sp.status(address, visitor)
+		first, second := sp.status(t, address, visitor), sp.status(t, address, visitor)
 		counted := first == 200 && second == 429
 		turnedAway := first >= 400 && s.arrived.Load() == before
 		if !counted && (sp.Ordinary || !turnedAway) {

@@ -22,6 +22,7 @@ type exchange struct {
 	pinsConnection bool        // the body must be read before the connection's next request
 	sent           bool        // the app may have seen the request
 	mayBlock       bool        // a visitor who stops reading could hold up the answer
+	unwritten      int64       // of an answer whose length is known
 	hijacked       bool        // the connection is a tunnel now
 	release        func() bool // forgets an endless answer
 }
@@ -47,7 +48,12 @@ func (e *exchange) Write(p []byte) (int, error) {
 		e.armWrite()
 		defer e.disarmWrite()
 	}
-	return e.ResponseWriter.Write(p)
+	n, err := e.ResponseWriter.Write(p)
+	// ReverseProxy flushes only answers of unknown length, but any may come slowly.
+	if e.unwritten -= int64(n); e.unwritten > 0 && err == nil {
+		_ = http.NewResponseController(e.ResponseWriter).Flush() // a failure shows in the next write
+	}
+	return n, err
 }
 
 func (e *exchange) FlushError() error {
@@ -122,7 +128,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	start := time.Now()
 	u.setDeadline(start.Add(u.patience))
 	n, err := u.body.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // readers return io.EOF itself
+	if err != nil && err != io.EOF {
 		failure := err
 		u.err.Store(&failure)
 		return n, err

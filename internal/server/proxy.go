@@ -149,6 +149,7 @@ func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.unwritten = answer.ContentLength
 	e.mayBlock = answer.ContentLength < 0 || answer.ContentLength > smallAnswer
 	if isEndless(r, answer) {
 		body := answer.Body

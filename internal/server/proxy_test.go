@@ -118,6 +118,18 @@ func TestEventsAreNotBuffered(t *testing.T) {
 	}
 }
 
+func TestAnswerOfKnownLengthIsNotBuffered(t *testing.T) {
+	s := start(t, app(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		fmt.Fprintln(w, "working")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	if got := must(bufio.NewReader(s.expect(200, "GET /").body).ReadString('\n')); got != "working\n" {
+		t.Errorf("first line %q", got)
+	}
+}
+
 func TestWebSocketEchoes(t *testing.T) {
 	s := start(t, allCounted+app(t, func(w http.ResponseWriter, r *http.Request) {
 		conn := websocket.NetConn(r.Context(), must(websocket.Accept(w, r, nil)), websocket.MessageText)
@@ -213,5 +225,13 @@ func BenchmarkPassThrough(b *testing.B) {
 	b.ReportAllocs()
 	for request := head("GET /"); b.Loop(); {
 		conn.send(request).reply()
+	}
+}
+
+func BenchmarkRefusal(b *testing.B) {
+	conn := start(b, oneWrite+app(b, ok)).dial()
+	b.ReportAllocs()
+	for request := head("POST /", "Content-Length: 3") + "a=1"; b.Loop(); {
+		_, _ = io.Copy(io.Discard, conn.send(request).reply().body)
 	}
 }

@@ -276,6 +276,9 @@ func (s *Server) close() error {
 	}
 	if last := s.site.Load(); last != nil {
 		last.retire(&site{})
+		if last.app != nil {
+			last.app.transport.CloseIdleConnections()
+		}
 	}
 	if s.guard != nil {
 		errs = append(errs, s.guard.Close())

@@ -85,7 +85,10 @@ func TestGeneratedTokenIsKeptPrivateAndNotLogged(t *testing.T) {
 	for bearer, want := range map[string]int{token: 200, "wrong": 401} {
 		r := must(http.NewRequest(http.MethodGet, "http://"+s.AdminAddr()+"/v1/rules", nil))
 		r.Header.Set("Authorization", "Bearer "+bearer)
-		answer := must(testenv.ClientFrom("127.0.0.1").Do(r))
+		answer, err := testenv.ClientFrom("127.0.0.1").Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
 		answer.Body.Close()
 		if answer.StatusCode != want {
 			t.Errorf("status %d, want %d", answer.StatusCode, want)
@@ -162,7 +165,10 @@ func TestTLSAndRenewal(t *testing.T) {
 	s := start(t, yaml)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
 	for serial := int64(1); serial <= 2; serial++ {
-		answer := must(client.Post("https://"+s.Addr(), "text/plain", strings.NewReader("hello")))
+		answer, err := client.Post("https://"+s.Addr(), "text/plain", strings.NewReader("hello"))
+		if err != nil {
+			t.Fatal(err)
+		}
 		answer.Body.Close()
 		got := fmt.Sprint(answer.Proto, " ", answer.Header.Get("Seen"), " ", answer.TLS.PeerCertificates[0].SerialNumber)
 		if want := fmt.Sprint("HTTP/2.0 https ", serial); got != want {

@@ -117,11 +117,9 @@ func (t *site) attach(guard *slowmode.Guard) {
 	}
 }
 
-// retire releases what t does not share with the site that stays.
+// retire releases what t does not share with the site that stays. Connections
+// to an old app are left to expire: closing them can lose an answer just read.
 func (t *site) retire(kept *site) {
-	if t.app != nil && t.app != kept.app {
-		t.app.transport.CloseIdleConnections()
-	}
 	if t.users != nil && t.users != kept.users {
 		t.users.stop()
 	}

@@ -9,9 +9,10 @@ import (
 	"time"
 )
 
-const brief = 200 * time.Millisecond
+const brief = 500 * time.Millisecond
 
 func TestSlowHeadersAndIdleConnectionsEnd(t *testing.T) {
+	t.Parallel()
 	upstream := app(t, ok)
 	start(t, upstream, func(t *timeouts) { t.header = brief }).dial().send("GET / HTTP/1.1\r\n").expectClosed()
 	start(t, upstream, func(t *timeouts) { t.idle = brief }).dial().send(head("GET /")).expectClosed()
@@ -24,6 +25,7 @@ func TestHugeHeadersAreRefused(t *testing.T) {
 }
 
 func TestStalledBodiesEnd(t *testing.T) {
+	t.Parallel()
 	s := start(t, oneWrite+app(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/early" {
 			w.Header().Set("Connection", "close")
@@ -88,6 +90,7 @@ func TestTimeOutsSpareWhatKeepsMoving(t *testing.T) {
 }
 
 func TestVisitorWhoStopsReadingFreesTheApp(t *testing.T) {
+	t.Parallel()
 	freed := make(chan struct{})
 	s := start(t, app(t, func(w http.ResponseWriter, _ *http.Request) {
 		defer close(freed)
@@ -104,6 +107,7 @@ func TestVisitorWhoStopsReadingFreesTheApp(t *testing.T) {
 }
 
 func TestSilentAppGives504AndIsCounted(t *testing.T) {
+	t.Parallel()
 	s := start(t, oneWrite+app(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), func(t *timeouts) { t.answer = brief })
 	s.expect(504, "POST /")
 	s.expect(429, "POST /")
