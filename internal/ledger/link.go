@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -158,7 +159,12 @@ func (k *link) cached(a action, claims []Claim) bool {
 		}
 	}
 	l.apply(action{kind: peek}, claims, tick+l.offset.Load())
-	return a.kind == peek || slices.ContainsFunc(claims, func(c Claim) bool { return c.Refuses() && c.Next > clockSlack })
+	for i := range claims {
+		if c := &claims[i]; c.Refuses() && c.Next > clockSlack {
+			return true
+		}
+	}
+	return a.kind == peek
 }
 
 // run makes every call to the store that decisions depend on, one at a time.
@@ -186,6 +192,9 @@ func (k *link) run(life context.Context) {
 // commit sends one batch, and reports whether there was anything to send.
 func (k *link) commit(life context.Context) bool {
 	b := &k.batch
+	if len(b.steps) > 1 {
+		runtime.Gosched() // lets those just answered queue again, or the first would go alone
+	}
 	k.mu.Lock()
 	if k.down.Load() || len(k.queue) == 0 && !k.outage.restoring {
 		k.mu.Unlock()
