@@ -25,7 +25,8 @@ var (
 	htmlType = []string{"text/html; charset=utf-8"}
 
 	// The page loads nothing, since behind a front server the guard may not be reachable by URL.
-	pagePolicy = []string{"default-src 'none'; base-uri 'none'; form-action 'none'" +
+	// There is no form-action, which would also forbid the reload that sends a form again.
+	pagePolicy = []string{"default-src 'none'; base-uri 'none'" +
 		"; style-src " + policyHash(pageStyle) + "; script-src " + policyHash(pageScript)}
 )
 

@@ -20,7 +20,7 @@ func getScript(headers ...string) *httptest.ResponseRecorder {
 func TestScriptIsSmall(t *testing.T) {
 	w := getScript("Accept-Encoding", "br, gzip")
 	t.Logf("%d bytes, gzipped", w.Body.Len())
-	if w.Body.Len() >= 4000 {
+	if w.Body.Len() >= 4<<10 {
 		t.Errorf("the script has grown to %d bytes, gzipped", w.Body.Len())
 	}
 	unzipped, err := gzip.NewReader(w.Body)

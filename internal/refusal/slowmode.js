@@ -68,8 +68,11 @@
   const SUBMIT = "button:not([type=button],[type=reset]),input[type=submit]";
   const allForms = () => [...document.querySelectorAll("form")];
 
-  /** @param {HTMLFormElement} form */
-  const formKey = (form) => own(form, "action").split("#")[0] + "#" + (own(form, "id") || allForms().indexOf(form));
+  /**
+   * Names a form by its page, so that a draft never turns up in another thread's form.
+   * @param {HTMLFormElement} form
+   */
+  const formKey = (form) => location.href.split("#")[0] + "#" + (own(form, "id") || allForms().indexOf(form));
 
   /** @param {HTMLFormElement} form */
   const words = (form) => WORDS[form.closest("[lang]")?.getAttribute("lang")?.toLowerCase().split(/[-_]/)[0] ?? ""] ?? WORDS.en;
