@@ -29,11 +29,12 @@ type binary struct {
 }
 
 var buildOnce = sync.OnceValues(func() (binary, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	// By name, since the benchmarks call from a module of their own.
+	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/slowmode/slowmode").Output()
 	if err != nil {
-		return binary{}, fmt.Errorf("go env GOMOD: %w", err)
+		return binary{}, fmt.Errorf("finding the module: %w", err)
 	}
-	root := filepath.Dir(string(goMod))
+	root := strings.TrimSpace(string(listed))
 	dependOnSource(root)
 
 	dir, err := os.MkdirTemp("", "slowmode-binary-")
