@@ -25,13 +25,10 @@ export const UNITS = /** @type {const} */ ([
  */
 export const unitOf = (seconds) => UNITS.findLast(([, size]) => seconds > 0 && seconds % size === 0) ?? UNITS[0];
 
-/**
- * @param {number} seconds
- * @param {"long" | "short"} [unitDisplay]
- */
-export function duration(seconds, unitDisplay = "long") {
+/** @param {number} seconds */
+export function duration(seconds) {
   const [unit, size] = unitOf(seconds);
-  return (seconds / size).toLocaleString(locale(), { style: "unit", unit, unitDisplay });
+  return (seconds / size).toLocaleString(locale(), { style: "unit", unit, unitDisplay: "long" });
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { button, h, select } from "./dom.js";
 import { field } from "./form.js";
-import { UNITS, duration, unitOf } from "./format.js";
+import { UNITS, unitOf } from "./format.js";
 import { t } from "./language.js";
 
 /** @typedef {{count: number, window_seconds: number}} Limit */
@@ -46,7 +46,7 @@ export function limitFields(edited) {
       seconds.value = String(value);
       edited();
     };
-    return button(value ? duration(value, "short") : t("off"), choose, { value: String(value) });
+    return button(value ? t("fewSeconds", { count: String(value) }) : t("off"), choose, { value: String(value) });
   });
   const useCount = () => {
     wantsCount = true;

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/slowmode/slowmode/internal/control"
 	"github.com/slowmode/slowmode/internal/testenv"
 	"github.com/slowmode/slowmode/store"
+	"github.com/slowmode/slowmode/store/sqlite"
 )
 
 var rules = []slowmode.Rule{
@@ -187,4 +189,18 @@ func TestEveryPageFitsInEveryLanguage(t *testing.T) {
 			p.want(`/undefined|NaN|[{}]/.exec(document.body.innerText)`, "null")
 		}
 	}
+}
+
+func TestTheStoreGoesDown(t *testing.T) {
+	database, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "slowmode.db"))
+	must(t, err)
+	p := newSite(t, "", slowmode.Config{Rules: rules, Store: database}).open(t)
+	p.sees("footer", "hold for every instance")
+	must(t, database.Close())
+	p.sees(".notice", "goes on from the hits that it has seen")
+	p.sees("#store .badge", "Down")
+	p.enter(in("post", "[name=seconds]"), "30\r")
+	p.sees(in("post", ".complaint"), "The store is down")
+	p.want("document.activeElement.value", "30")
+	testenv.Screenshot(t, p.tab, "panel-store-down")
 }

@@ -78,6 +78,7 @@ export const en = {
   peakPerTenSeconds: "{count} / 10 s",
 
   cooldown: "Cooldown in seconds",
+  fewSeconds: "{count} s",
   useCount: "Count…",
   count: "Count",
   window: "Window (0 is off)",

@@ -78,6 +78,7 @@ export const ja = {
   peakPerTenSeconds: "{count} 件/10 秒",
 
   cooldown: "間隔（秒）",
+  fewSeconds: "{count} 秒",
   useCount: "回数で指定…",
   count: "回数",
   window: "期間（0 でオフ）",

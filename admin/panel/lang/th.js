@@ -78,6 +78,7 @@ export const th = {
   peakPerTenSeconds: "{count} / 10 วิ",
 
   cooldown: "เว้นระยะ (วินาที)",
+  fewSeconds: "{count} วิ",
   useCount: "กำหนดจำนวน…",
   count: "จำนวนครั้ง",
   window: "ช่วงเวลา (0 = ปิด)",
