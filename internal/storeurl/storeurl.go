@@ -5,7 +5,9 @@ package storeurl
 import (
 	"context"
 	"errors"
+	neturl "net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -88,11 +90,25 @@ func Open(ctx context.Context, url, baseDir string) (store.Store, error) {
 		return sqlite.Open(ctx, Path(url, baseDir))
 	case "redis":
 		silenceRedis()
-		return redis.Open(ctx, url)
+		return redis.Open(ctx, anchorFiles(url, baseDir))
 	case "postgres":
-		return postgres.Open(ctx, url)
+		return postgres.Open(ctx, anchorFiles(url, baseDir))
 	case "mysql":
-		return mysql.Open(ctx, url)
+		return mysql.Open(ctx, anchorFiles(url, baseDir))
 	}
 	return nil, nil
+}
+
+var fileOption = regexp.MustCompile(`[?&](tls|ssl)[-_]?(ca|ca_certs|rootcert|cert|certfile|key|keyfile)=[^&]+`)
+
+// anchorFiles makes the certificates and keys that url names relative to baseDir.
+func anchorFiles(url, baseDir string) string {
+	return fileOption.ReplaceAllStringFunc(url, func(option string) string {
+		name, value, _ := strings.Cut(option, "=")
+		path, err := neturl.QueryUnescape(value)
+		if err != nil || filepath.IsAbs(path) || path == "system" { // PostgreSQL's word for the system's roots
+			return option
+		}
+		return name + "=" + neturl.QueryEscape(filepath.Join(baseDir, path))
+	})
 }

@@ -80,3 +80,15 @@ func TestOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestCertificatesAreRelativeToTheFile(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a b&c")
+	for _, url := range []string{"rediss://db?tls_ca=ca.pem", "mysql://db/app?tls=true&ssl-ca=ca.pem", "postgres://db/app?sslmode=verify-full&sslrootcert=ca.pem"} {
+		if err := Check(url); err != nil {
+			t.Errorf("%s: %v", url, err)
+		}
+		if _, err := Open(t.Context(), url, dir); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, "ca.pem")) {
+			t.Errorf("%s: got %v, want the missing file's path", url, err)
+		}
+	}
+}

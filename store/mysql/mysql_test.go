@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/slowmode/slowmode/internal/testenv"
@@ -56,6 +57,10 @@ func TestMySQL(t *testing.T) {
 		u := (&url.URL{Scheme: "mariadb", User: url.UserPassword("app", password), Host: db.Addr, Path: "app"}).String()
 		open.Fails(t, u+"?tls=false", "Access denied")
 		open.Fails(t, u+"?tls=true", "certificate")
+		open.Fails(t, u+"?ssl-mode=VERIFY_CA", "unknown authority")
+		byName := strings.Replace(u, "127.0.0.1", "localhost", 1) + "?tls_ca=" + certFile // the certificate has only the address
+		open.Fails(t, byName, "localhost")
+		open.Must(t, byName+"&ssl-mode=VERIFY_CA")
 		for _, options := range []string{"", "?tls=skip-verify", "?ssl-mode=REQUIRED", "?tls_ca=" + certFile} {
 			storetest.Put(t, open.Must(t, u+options), "hit", 0, storetest.Keys(1)...)
 		}

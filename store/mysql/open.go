@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -116,13 +117,33 @@ func configureTLS(config *mysql.Config, mode string, files dsn.TLSFiles) error {
 	case "skip-verify":
 		config.TLS = &tls.Config{InsecureSkipVerify: true}
 	case "require", "required":
-		config.TLS = &tls.Config{InsecureSkipVerify: files.CA == ""}
-	case "true", "verify-ca", "verify-full", "verify-identity":
+		config.TLS = &tls.Config{InsecureSkipVerify: true}
+		if files.CA != "" {
+			config.TLS = verifyIssuer()
+		}
+	case "verify-ca":
+		config.TLS = verifyIssuer()
+	case "true", "verify-full", "verify-identity":
 		config.TLS = &tls.Config{}
 	default:
 		return errors.New("the option tls must be true, skip-verify, preferred or false")
 	}
 	return nil
+}
+
+// verifyIssuer checks who signed the server's certificate, but not the name in it,
+// which in those that MySQL makes for itself is no host's.
+func verifyIssuer() *tls.Config {
+	config := &tls.Config{InsecureSkipVerify: true}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, cert := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(cert)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
+	}
+	return config
 }
 
 func start(ctx context.Context, name string, db *database) (store.Store, error) {

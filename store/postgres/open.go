@@ -19,7 +19,11 @@ import (
 // Open connects to postgres://user:password@host:port/database, which takes
 // libpq's options, such as sslmode and sslrootcert. It makes missing tables.
 func Open(ctx context.Context, url string) (store.Store, error) {
-	config, err := parse(url)
+	u, err := dsn.Parse(url)
+	if err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	config, err := configure(u)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
@@ -43,15 +47,16 @@ func New(ctx context.Context, pool *pgxpool.Pool) (store.Store, error) {
 
 // CheckURL reports what Open would find wrong with url, without connecting.
 func CheckURL(url string) error {
-	_, err := parse(url)
+	u, err := dsn.Parse(url)
+	if err != nil {
+		return err
+	}
+	u.Take("sslrootcert", "sslcert", "sslkey") // the driver would read these files
+	_, err = configure(u)
 	return err
 }
 
-func parse(url string) (*pgxpool.Config, error) {
-	u, err := dsn.Parse(url)
-	if err != nil {
-		return nil, err
-	}
+func configure(u *dsn.URL) (*pgxpool.Config, error) {
 	if u.Scheme != "postgres" && u.Scheme != "postgresql" {
 		return nil, errors.New("the URL must begin with postgres://")
 	}
