@@ -43,8 +43,9 @@ func (c *Control) History() History {
 // token or text.
 type Refused = activity.Refusal
 
-// Refusals returns the clients that this instance has refused most, and its
-// latest refusals. Beyond 256 refusals a second, both come from a sample.
+// Refusals returns the clients that this instance has refused most, those of the
+// last minute first, and its latest refusals. Beyond 256 refusals a second, both
+// come from a sample.
 func (c *Control) Refusals() (top, latest []Refused) { return c.guard.activity.Refusals() }
 
 // Health is the state of this instance and its store.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestHistoryCoversTheLastHour(t *testing.T) {
@@ -52,4 +54,16 @@ func TestFlooderIsOnTopAmongManyClients(t *testing.T) {
 	if _, latest = r.Refusals(); latest[0].Address != "late" || latest[0].Count != 1 {
 		t.Errorf("after a quiet second the latest is %+v", latest[0])
 	}
+}
+
+func TestActiveFlooderOutranksAnEarlierOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r Recorder
+		r.Record(Refusal{Address: "earlier", Count: 1_000_000})
+		time.Sleep(2 * time.Minute)
+		r.Record(Refusal{Address: "now", Count: 10})
+		if top, _ := r.Refusals(); top[0].Address != "now" || top[1].Address != "earlier" {
+			t.Errorf("on top: %+v", top)
+		}
+	})
 }

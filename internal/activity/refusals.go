@@ -17,6 +17,8 @@ const (
 	samplesPerRate = 256
 	// A client leaves the top after this long without a refusal.
 	topLife = time.Hour
+	// Those refused within this time rank above all others.
+	stillActive = time.Minute
 )
 
 // Refusal tells of a client that was refused. It holds no cookie, token or text.
@@ -119,13 +121,16 @@ func (s *refusals) tick() {
 	}
 	s.sampled = 0
 	for who, t := range s.tracked {
-		if time.Since(t.Time) > topLife {
+		if quiet := time.Since(t.Time); quiet > topLife {
 			delete(s.tracked, who)
+		} else if quiet > stillActive {
+			t.rank = 1 // the first to make room
 		}
 	}
 }
 
-// Refusals returns the clients refused most, and the latest refusals, newest first.
+// Refusals returns the clients refused most, the active ones first, and the
+// latest refusals, newest first.
 func (r *Recorder) Refusals() (top, latest []Refusal) {
 	s := &r.refusals
 	s.mu.Lock()
@@ -135,6 +140,10 @@ func (r *Recorder) Refusals() (top, latest []Refusal) {
 	latest = slices.Clone(s.latest)
 	s.mu.Unlock()
 	slices.Reverse(latest)
-	slices.SortFunc(top, func(a, b Refusal) int { return cmp.Or(cmp.Compare(b.Count, a.Count), b.Time.Compare(a.Time)) })
+	now := time.Now()
+	quiet := func(r Refusal) time.Duration { return min(now.Sub(r.Time)/stillActive, 1) }
+	slices.SortFunc(top, func(a, b Refusal) int {
+		return cmp.Or(cmp.Compare(quiet(a), quiet(b)), cmp.Compare(b.Count, a.Count), b.Time.Compare(a.Time))
+	})
 	return top[:min(len(top), maxTop)], latest
 }
