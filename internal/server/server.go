@@ -29,7 +29,7 @@ const maxHeaderBytes = 64 << 10
 // timeouts bound how long a peer may make the server wait. None of them
 // bounds an exchange that keeps moving.
 type timeouts struct {
-	header  time.Duration // for a request's headers, or a TLS handshake
+	header  time.Duration // for a request's headers, or a TLS handshake; also between requests, in a crowd
 	idle    time.Duration // between requests; longer than front servers keep theirs
 	stall   time.Duration // for more of a body, or for the visitor to take more of an answer
 	connect time.Duration // to reach the app
@@ -143,6 +143,8 @@ func (s *Server) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 // serve starts answering on e, with handler or else with the site in force.
 func (s *Server) serve(e *endpoint, handler http.Handler, secure *tls.Config) {
+	idle := new(idlers)
+	go idle.watch(s.life, s.timeouts.header)
 	e.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ContentLength != 0 {
@@ -155,6 +157,7 @@ func (s *Server) serve(e *endpoint, handler http.Handler, secure *tls.Config) {
 				s.site.Load().handler.ServeHTTP(w, r)
 			}
 		}),
+		ConnState:                    idle.note,
 		TLSConfig:                    secure,
 		ReadHeaderTimeout:            s.timeouts.header,
 		IdleTimeout:                  s.timeouts.idle,
