@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slowmode/slowmode/internal/configfile"
-	"github.com/slowmode/slowmode/internal/ledger"
 	"github.com/slowmode/slowmode/internal/server"
 )
 
@@ -76,7 +73,7 @@ func run(ctx context.Context, load func() (*configfile.File, error), log *slog.L
 	if err != nil {
 		return err
 	}
-	limitMemory(file.Guard.MaxMemory)
+	go paceCollector(ctx, file.Guard.MaxMemory)
 	srv, err := server.Start(ctx, file, server.Options{
 		Logger:     log,
 		AdminToken: strings.TrimSpace(os.Getenv("SLOWMODE_ADMIN_TOKEN")),
@@ -115,16 +112,5 @@ func reload(srv *server.Server, load func() (*configfile.File, error), log *slog
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		log.Error("reload failed; the old rules stay", "error", line)
-	}
-}
-
-// limitMemory makes the collector work harder before the process reaches twice
-// max_memory. It leaves room for the program's own pages, which Go does not
-// count, and under a small max_memory still leaves some for connections.
-func limitMemory(maxMemory int64) {
-	const program, connections = 24 << 20, 32 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		maxMemory = cmp.Or(maxMemory, ledger.DefaultMaxMemory)
-		debug.SetMemoryLimit(max(2*maxMemory-program, maxMemory+connections))
 	}
 }
