@@ -21,6 +21,8 @@ const (
 	// clockSlack is how far behind the store's clock ours may be. A shorter wait
 	// is not answered from memory, since it may be over.
 	clockSlack = 10
+
+	sweepEvery = time.Minute
 )
 
 // link joins a ledger to its store by group commit: requests queue while one
@@ -32,6 +34,7 @@ type link struct {
 	identity identity
 	policy   atomic.Value // Policy
 	wake     chan struct{}
+	life     context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 	requests sync.Pool
@@ -48,11 +51,10 @@ type link struct {
 	latency histogram
 	closed  bool
 
-	// Only the goroutine that commits uses these.
+	// turn holds a token during calls to the store, and guards the rest.
+	turn    chan struct{}
 	batch   batch
 	backlog []backlogged // the table's keys that the store has yet to be told of
-	ctx     context.Context
-	cancel  context.CancelFunc
 }
 
 // request is an action that waits for the store.
@@ -70,16 +72,11 @@ type flight struct {
 	beats    atomic.Int32 // see watch
 }
 
-// stalled reports whether this process has missed several beats since then.
-func (f *flight) stalled(since time.Time) bool {
-	return time.Since(since) > time.Duration(f.beats.Load()+3)*beat
-}
-
 // Open returns a ledger that keeps hits in s, apart from those of other
 // namespaces. The caller closes s, after the ledger.
 func Open(ctx context.Context, s store.Store, namespace string, logger *slog.Logger, o Options) (*Ledger, error) {
 	l := New(o)
-	k := &link{ledger: l, store: s, logger: logger, wake: make(chan struct{}, 1)}
+	k := &link{ledger: l, store: s, logger: logger, wake: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
 	k.identity.key = NamedKey(namespace, "identity")
 	k.batch.ledger, k.batch.index = l, map[uint64]int{}
 	k.requests.New = func() any { return &request{done: make(chan struct{}, 1)} }
@@ -89,11 +86,10 @@ func Open(ctx context.Context, s store.Store, namespace string, logger *slog.Log
 	if err := k.meet(ctx, false); err != nil {
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	k.stop = stop
-	k.running.Go(func() { k.run(life) })
-	k.running.Go(func() { k.watch(life) })
-	k.running.Go(func() { k.sweep(life) })
+	k.life, k.stop = context.WithCancel(context.WithoutCancel(ctx))
+	k.running.Go(k.run)
+	k.running.Go(func() { k.every(beat, k.watch) })
+	k.running.Go(func() { k.every(sweepEvery, k.sweep) })
 	return l, nil
 }
 
@@ -139,10 +135,7 @@ func (k *link) do(a action, claims []Claim) (at int64, err error) {
 	}
 	k.queue = append(k.queue, r)
 	k.mu.Unlock()
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
+	k.dispatch()
 	<-r.done
 	copy(claims, r.claims)
 	return r.at, r.err
@@ -167,30 +160,52 @@ func (k *link) cached(a action, claims []Claim) bool {
 	return a.kind == peek
 }
 
-// run makes every call to the store that decisions depend on, one at a time.
-func (k *link) run(life context.Context) {
-	probes := time.NewTicker(probeEvery)
-	defer probes.Stop()
-	for {
+// dispatch gets the queue moving. A request that finds the store idle makes
+// the call itself, which saves it a third of its time on Redis.
+func (k *link) dispatch() {
+	select {
+	case k.turn <- struct{}{}:
+		defer func() { <-k.turn }()
+		k.commit()
+	default:
 		select {
-		case <-life.Done():
-			return
-		case <-probes.C:
-			k.probe(life)
-		case <-k.wake:
-		}
-		// A probe that is due gets its turn even under steady load.
-		for due := time.Now().Add(probeEvery); k.commit(life); {
-			if time.Now().After(due) {
-				k.probe(life)
-				due = time.Now().Add(probeEvery)
-			}
+		case k.wake <- struct{}{}:
+		default:
 		}
 	}
 }
 
+// run commits what has queued, and probes the store, also under steady load.
+func (k *link) run() {
+	probes := time.NewTicker(probeEvery)
+	defer probes.Stop()
+	for {
+		probe := false
+		select {
+		case <-k.life.Done():
+			return
+		case <-probes.C:
+			probe = true
+		case <-k.wake:
+		}
+		k.turn <- struct{}{}
+		for more := true; more; more = k.commit() {
+			select {
+			case <-probes.C:
+				probe = true
+			default:
+			}
+			if probe {
+				k.probe()
+				probe = false
+			}
+		}
+		<-k.turn
+	}
+}
+
 // commit sends one batch, and reports whether there was anything to send.
-func (k *link) commit(life context.Context) bool {
+func (k *link) commit() bool {
 	b := &k.batch
 	if len(b.steps) > 1 {
 		runtime.Gosched() // lets those just answered queue again, or the first would go alone
@@ -205,7 +220,8 @@ func (k *link) commit(life context.Context) bool {
 	for ; taken < len(k.queue) && len(b.keys) < maxBatchKeys; taken++ {
 		b.add(k.queue[taken].action, k.queue[taken].claims)
 	}
-	ctx, f := k.takeOff(life, slices.Clone(k.queue[:taken]))
+	ctx, f := k.takeOff(slices.Clone(k.queue[:taken]))
+	defer f.cancel()
 	k.queue = slices.Delete(k.queue, 0, taken)
 	b.merge = k.outage.restoring
 	k.mu.Unlock()
@@ -216,12 +232,7 @@ func (k *link) commit(life context.Context) bool {
 	started := time.Now()
 	var err error
 	if len(b.keys) > 0 {
-		err = k.store.Update(ctx, b.keys, b.edit)
-		// One more try if nothing was read, as on a stale connection, or if this
-		// process stalled, so that the store will have dropped the transaction.
-		if err != nil && ctx.Err() == nil && (b.stamp.Load() == 0 || f.stalled(started)) {
-			err = k.store.Update(ctx, b.keys, b.edit)
-		}
+		err = k.update(ctx, f, b)
 	}
 
 	k.mu.Lock()
@@ -245,13 +256,27 @@ func (k *link) commit(life context.Context) bool {
 	return true
 }
 
-// takeOff notes the start of a call to the store. The caller holds mu.
-func (k *link) takeOff(life context.Context, requests []*request) (context.Context, *flight) {
-	if k.ctx == nil || k.ctx.Err() != nil {
-		k.ctx, k.cancel = context.WithCancel(life)
+// update runs a batch in the store.
+func (k *link) update(ctx context.Context, f *flight, b *batch) error {
+	// Some clients mind only a deadline. This one is just past the watch's.
+	first, cancel := context.WithTimeout(ctx, patience*beat+beat*4/5)
+	defer cancel()
+	started := time.Now()
+	err := k.store.Update(first, b.keys, b.edit)
+	// Try again if nothing was read, as on a stale connection, or if this process
+	// stalled, so that the store dropped the transaction. At worst a hit counts twice.
+	stalled := time.Since(started) > time.Duration(f.beats.Load()+1)*beat
+	if err != nil && ctx.Err() == nil && (b.stamp.Load() == 0 || stalled) {
+		return k.store.Update(ctx, b.keys, b.edit)
 	}
-	k.flight = &flight{requests: requests, cancel: k.cancel}
-	return k.ctx, k.flight
+	return err
+}
+
+// takeOff notes the start of a call to the store. The caller holds mu.
+func (k *link) takeOff(requests []*request) (context.Context, *flight) {
+	ctx, cancel := context.WithCancel(k.life)
+	k.flight = &flight{requests: requests, cancel: cancel}
+	return ctx, k.flight
 }
 
 // land notes the end of a call, and reports whether it succeeded in time. If
@@ -269,26 +294,23 @@ func (k *link) land(f *flight, err error) bool {
 }
 
 // sweep has the store delete expired rows.
-func (k *link) sweep(life context.Context) {
-	const interval = time.Minute
-	every(life, interval, func() {
-		if k.down.Load() {
-			return
-		}
-		ctx, cancel := context.WithTimeout(life, interval)
-		defer cancel()
-		if err := k.store.Sweep(ctx); err != nil && ctx.Err() == nil {
-			k.logger.Warn("could not delete expired hits", "error", err)
-		}
-	})
+func (k *link) sweep() {
+	if k.down.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(k.life, sweepEvery)
+	defer cancel()
+	if err := k.store.Sweep(ctx); err != nil && ctx.Err() == nil {
+		k.logger.Warn("could not delete expired hits", "error", err)
+	}
 }
 
-func every(ctx context.Context, interval time.Duration, do func()) {
+func (k *link) every(interval time.Duration, do func()) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-k.life.Done():
 			return
 		case <-ticker.C:
 			do()

@@ -75,17 +75,15 @@ func (l *Ledger) Down() bool { return l.link != nil && l.link.down.Load() }
 // watch gives up on a call that hangs. It counts beats instead of reading the
 // clock: a process that is starved or paused misses beats too, and so does not
 // blame the store.
-func (k *link) watch(life context.Context) {
-	every(life, beat, func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		if f := k.flight; f != nil {
-			// Nobody waits for a probe during an outage, and it may have to connect.
-			if beats := f.beats.Add(1); beats >= patience && !k.down.Load() || beats >= 5*patience {
-				k.fail(errSilent)
-			}
+func (k *link) watch() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if f := k.flight; f != nil {
+		// Nobody waits for a probe during an outage, and it may have to connect.
+		if beats := f.beats.Add(1); beats >= patience && !k.down.Load() || beats >= 5*patience {
+			k.fail(errSilent)
 		}
-	})
+	}
 }
 
 // fail begins or continues an outage, and answers everyone who waits. The
@@ -148,9 +146,9 @@ func (o *outage) owe(claims []Claim, at int64) {
 }
 
 // probe finds out whether the store is there, and whether it has lost its rows.
-func (k *link) probe(life context.Context) {
+func (k *link) probe() {
 	wasDown := k.down.Load()
-	ok := k.call(life, func(ctx context.Context) error {
+	ok := k.call(func(ctx context.Context) error {
 		// Where only part of a cluster is down, the keys that failed tell when it is back.
 		if wasDown && len(k.batch.keys) > 0 {
 			if err := k.store.Update(ctx, k.batch.keys, func(time.Time, []store.Row) {}); err != nil {
@@ -159,7 +157,7 @@ func (k *link) probe(life context.Context) {
 		}
 		return k.meet(ctx, wasDown)
 	})
-	if !ok || !k.payRefunds(life) || !wasDown && !k.identity.lost {
+	if !ok || !k.payRefunds() || !wasDown && !k.identity.lost {
 		return
 	}
 	k.mu.Lock()
@@ -183,10 +181,11 @@ func (k *link) probe(life context.Context) {
 
 // call makes a call to the store under the watch, and reports whether it
 // succeeded soon enough for a request.
-func (k *link) call(life context.Context, do func(context.Context) error) bool {
+func (k *link) call(do func(context.Context) error) bool {
 	k.mu.Lock()
-	ctx, f := k.takeOff(life, nil)
+	ctx, f := k.takeOff(nil)
 	k.mu.Unlock()
+	defer f.cancel()
 	err := do(ctx)
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -195,7 +194,7 @@ func (k *link) call(life context.Context, do func(context.Context) error) bool {
 
 // payRefunds makes the refunds of an outage in the store. It leaves the table
 // alone, which has made them, and whose other hits the store may still lack.
-func (k *link) payRefunds(life context.Context) bool {
+func (k *link) payRefunds() bool {
 	o, b := &k.outage, &k.batch
 	for {
 		o.owedMu.Lock()
@@ -208,7 +207,7 @@ func (k *link) payRefunds(life context.Context) bool {
 		for _, r := range owed {
 			b.add(action{kind: refund, at: r.at}, []Claim{r.claim})
 		}
-		if !k.call(life, func(ctx context.Context) error { return k.store.Update(ctx, b.keys, b.edit) }) {
+		if !k.call(func(ctx context.Context) error { return k.store.Update(ctx, b.keys, b.edit) }) {
 			return false
 		}
 		o.owedMu.Lock()

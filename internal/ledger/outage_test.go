@@ -245,3 +245,28 @@ func TestNamespacesAndFormats(t *testing.T) {
 		t.Errorf("a newer format gave %v", err)
 	}
 }
+
+func TestInstancesWhoseClocksDifferDecideAlike(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := new(store.Memory)
+		var instances []*Ledger
+		for _, skew := range []time.Duration{-30 * time.Second, 30 * time.Second} {
+			l, err := Open(bg, s, "", slog.New(slog.DiscardHandler), Options{Clock: func() int64 { return time.Now().Add(skew).UnixMilli() }})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer l.Close()
+			instances = append(instances, l)
+		}
+		for _, poster := range instances {
+			mustAdmit(t, poster, claim(poster, "r", "k", 1, 5*time.Second))
+			time.Sleep(2 * time.Second)
+			for _, l := range append(instances, instances...) { // the second time from memory
+				if wait := mustRefuse(t, l, claim(l, "r", "k", 1, 5*time.Second)); wait != 3*time.Second {
+					t.Errorf("the wait is %v, want 3s", wait)
+				}
+			}
+			time.Sleep(3 * time.Second)
+		}
+	})
+}
