@@ -22,6 +22,10 @@ var (
 	hostSyntax  = regexp.MustCompile(`^([\w*.-]+|\[[[:xdigit:]:.]+\])(:(\d+|\*))?$`)
 	placeholder = regexp.MustCompile(`\{[\pL\pN_-]*\}`)
 	remainder   = regexp.MustCompile(`^\{[\pL\pN_-]*\.\.\.\}$`)
+	// Other routers' placeholders (<id>, [id], (.:format)) and regular expressions.
+	// Taken as text, they would give a rule that never matches.
+	foreignSegment = regexp.MustCompile(`[{}\\<>\[\]|^]|\(\.?:|\(\.[*+]\)|^\.[*+]$|\$$`)
+	foreignValue   = regexp.MustCompile(`\||^<.*>$|^\(?\.[*+]\)?$|^\^|\\[dw]|\][*+]$`)
 )
 
 // A Pattern describes requests: [METHOD[,METHOD] ][host]/path[?name=value&name].
@@ -137,8 +141,8 @@ func parsePath(text string) (pathGlob, error) {
 			return nil, errors.New("the path holds a space; write %20 for one, and give several patterns as a list")
 		case strings.Contains(segment, "**"):
 			return nil, fmt.Errorf("** stands alone between slashes; in %q use *, or add /** after it", segment)
-		case strings.ContainsAny(starred, `{}\`):
-			return nil, fmt.Errorf("%q is not understood: patterns are not regular expressions; use *, **, {name} or a list of patterns", segment)
+		case foreignSegment.MatchString(starred):
+			return nil, notUnderstood(segment, "*, **, {name}")
 		case len(segment) > 1 && segment[0] == ':':
 			return nil, fmt.Errorf("write {%s} for any segment, or %%3A for a real colon", segment[1:])
 		default:
@@ -166,7 +170,14 @@ func parseTerms(query string) ([]term, error) {
 		if strings.ContainsAny(name, "*?") {
 			return nil, fmt.Errorf("the name in %q cannot hold * or ?; join fields with &, and give alternatives as a list of patterns", text)
 		}
+		if foreignValue.MatchString(value) {
+			return nil, notUnderstood(value, "*")
+		}
 		terms = append(terms, t)
 	}
 	return terms, nil
+}
+
+func notUnderstood(text, wildcards string) error {
+	return fmt.Errorf("%q is not understood: patterns are not regular expressions; use %s or a list of patterns, and percent-escape a sign that is meant as text", text, wildcards)
 }

@@ -35,6 +35,24 @@ func TestPatternMistakesNameTheRemedy(t *testing.T) {
 	}
 }
 
+func TestOtherRoutersSyntaxIsAMistake(t *testing.T) {
+	for _, text := range []string{
+		"/t/<id>", "/t/<int:id>/posts", "/t/[id]", "/t/[...rest]", "/posts(.:format)", "/t/[0-9]+", "/api/.*", "/api/(.+)",
+		"/(login|signup)", "/posts$", "/a?do=save|edit", "/a?do=<name>", "/a?do=.*", "/a?do=^save", `/a?id=\d+`, "/a?id=[0-9]+",
+	} {
+		if _, err := ParsePattern(text); err == nil || !strings.Contains(err.Error(), "not regular expressions") {
+			t.Errorf("ParsePattern(%q) = %v", text, err)
+		}
+	}
+	for _, text := range []string{
+		"/posts.*", "/odata/$batch", "/Products(*)", "/a/{$}", "/%2E*", "/%5Bid%5D", "/a?do[save]=1", "/a?do=chat.*", "/a?prop=a%7Cb",
+	} {
+		if _, err := ParsePattern(text); err != nil {
+			t.Errorf("ParsePattern(%q) = %v", text, err)
+		}
+	}
+}
+
 func TestHasFields(t *testing.T) {
 	for text, want := range map[string]bool{"POST /a": false, "/a?": false, "/a?header:X=1": false, "/a?b": true} {
 		if got := ruleOf(t, text).Patterns[0].HasFields(); got != want {
