@@ -111,6 +111,10 @@ func TestSpellingsOfOneValue(t *testing.T) {
 		{rule + "limit: off\n  mode: observe\n  fields: query", rule + "limit: off\n  mode: Observe\n  fields: QUERY"},
 		{rule + "limit: off\n  match: POST /a/{id}", rule + "limit: off\n  match: [POST /a/{id}]"},
 		{rule + "limit: off\n  message: {en: '{seconds} s'}", rule + "limit: off\n  message: {en: {seconds} s}"},
+		{rule + "limit: off\n  match: ['POST,PUT,DELETE /a', POST /b]", rule + "limit: off\n  match: [POST,PUT, DELETE /a, POST /b]"},
+		{rule + "limit: off\n  by: [ip, field:email]", rule + "limit: off\n  by: [ip, field: email]", rule + "limit: off\n  by:\n  - ip\n  - field: email"},
+		{rule + "limit: off\n  by: text:body", rule + "limit: off\n  by: {text: body}", rule + "limit: off\n  by:\n    text: body"},
+		{app + "exempt: ['2001:db8::', '::1']", app + "exempt:\n- 2001:db8::\n- ::1"},
 		{rule + "limit: &l 1/min\n- {name: b, limit: *l}", rule + "limit: 1/min\n- {name: b, limit: 1/min}"},
 	} {
 		want := parse(t, same[0])

@@ -25,9 +25,9 @@ func (r *reader) readFile(root *node, f *File) {
 		"forward_auth":     value(r, &f.ForwardAuth, parseDialect),
 		"tls":              func(field string, n *node) { r.readTLS(field, n, f) },
 		"user":             func(field string, n *node) { r.readUser(field, n, f) },
-		"trusted_proxies":  r.words(&guard.TrustedProxies),
+		"trusted_proxies":  withColons(r.words(&guard.TrustedProxies)),
 		"client_ip_header": r.text(&guard.ClientIPHeader),
-		"exempt":           r.words(&guard.Exempt),
+		"exempt":           withColons(r.words(&guard.Exempt)),
 		"cors_origins":     r.words(&guard.CORSOrigins),
 		"ipv6_prefix":      value(r, &guard.IPv6Prefix, parseCount),
 		"max_body":         value(r, &guard.MaxBody, parseSize),
@@ -35,9 +35,7 @@ func (r *reader) readFile(root *node, f *File) {
 		"namespace":        r.text(&guard.Namespace),
 		"on_store_error":   r.text(&guard.OnStoreError),
 		"ban":              func(field string, n *node) { r.readBan(field, n, &guard.Ban) },
-		"rules": func(field string, n *node) {
-			r.each(field, n, func(field string, n *node) { guard.Rules = append(guard.Rules, r.readRule(field, n)) })
-		},
+		"rules":            func(field string, n *node) { r.readRules(field, n, &guard.Rules) },
 	}
 	r.applyFlags(known, f)
 	if root.kind == scalar || root.kind == list {
@@ -73,12 +71,20 @@ func (r *reader) applyFlags(known keys, f *File) {
 	}
 }
 
+func (r *reader) readRules(field string, n *node, rules *[]slowmode.Rule) {
+	if len(n.pairs) > 0 && !slices.ContainsFunc(n.pairs, func(p pair) bool { return p.value.kind != mapping }) {
+		r.rejectf(field, `found a map of rules; write a list, whose first rule starts with "- name: %s"`, keyName.FindString(n.pairs[0].key))
+		return
+	}
+	r.each(field, n, func(field string, n *node) { *rules = append(*rules, r.readRule(field, n)) })
+}
+
 func (r *reader) readRule(field string, n *node) (rule slowmode.Rule) {
 	present := r.section(field, n, keys{
 		"name":     r.text(&rule.Name),
-		"match":    r.texts(&rule.Match),
+		"match":    withMethodLists(r.texts(&rule.Match)),
 		"limit":    value(r, &rule.Limit, parseLimit),
-		"by":       r.words(&rule.By),
+		"by":       withColons(r.words(&rule.By)),
 		"refund":   r.words(&rule.Refund),
 		"mode":     value(r, &rule.Mode, parseMode),
 		"message":  func(field string, n *node) { r.readMessage(field, n, &rule) },
