@@ -27,7 +27,8 @@ func invisible(r rune) bool {
 // decoration is spacing, punctuation, and the few symbols that are used as such.
 func decoration(r rune) bool {
 	const blankBraille = '\u2800'
-	return unicode.IsSpace(r) || unicode.IsPunct(r) || r == blankBraille || strings.ContainsRune("~^`|", r)
+	const stretchers = "\u0640\u07FA" // Arabic and N'Ko strokes that only widen a word
+	return unicode.IsSpace(r) || unicode.IsPunct(r) || r == blankBraille || strings.ContainsRune("~^`|"+stretchers, r)
 }
 
 // trimField removes what an app would trim from a field's ends.

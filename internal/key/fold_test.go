@@ -19,6 +19,8 @@ func TestTextsThatAreTheSame(t *testing.T) {
 		{"한글", "\u1112\u1161\u11ab\u1100\u1173\u11af"},
 		{"ΟΔΟΣ", "οδος", "οδοσ"},
 		{"Ꭰ", "ꭰ"},
+		{"ساعات", "ساع\u0640\u0640ات"},
+		{"\u07d2\u07de\u07cf", "\u07d2\u07fa\u07de\u07cf"},
 		{"❤", "❤\ufe0f"},
 		{"Hello \x83\x41 World", "hello,\x83\x41 world!"},
 		{strings.Repeat("が", 5000), "!" + strings.Repeat("か\u3099", 5000)},
