@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 
@@ -43,7 +44,8 @@ cookies are. -H, -d and -F work as in curl.`,
 			if err != nil {
 				return err
 			}
-			explanation, err := server.Explain(file, r)
+			warnings := slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})
+			explanation, err := server.Explain(file, r, slog.New(warnings))
 			if err != nil {
 				return err
 			}
@@ -69,7 +71,7 @@ func printExplanation(w io.Writer, e slowmode.Explanation, rules []slowmode.Rule
 	out.WriteString("\n\n")
 	for i, finding := range e.Rules {
 		if !finding.Matched {
-			fmt.Fprintf(&out, "%s\tno match\t%s\n", finding.Rule, finding.Reason)
+			fmt.Fprintf(&out, "%s\tno match\t%s\n", finding.Rule, strings.ReplaceAll(finding.Reason, "\n", "\n\t\t"))
 			continue
 		}
 		fmt.Fprintf(&out, "%s\tmatches\t%s, %s\n", finding.Rule, rules[i].Limit, cmp.Or(rules[i].Mode, slowmode.Enforce))

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/slowmode/slowmode/internal/key"
+	"github.com/slowmode/slowmode/internal/match"
 )
 
 // sampleRequest is a request as explain's flags describe it.
@@ -32,6 +33,11 @@ func (s sampleRequest) build(ctx context.Context, method, target string, stdin i
 	}
 	target, _, _ = strings.Cut(target, "#")
 	if path, _, _ := strings.Cut(target, "?"); !strings.HasPrefix(path, "/") && !strings.Contains(path, "://") {
+		// What stands before the first slash is a host only if a pattern would take it for one.
+		host, _, hasPath := strings.Cut(path, "/")
+		if _, err := match.ParsePattern(host + "/"); err != nil || !hasPath {
+			return nil, fmt.Errorf("%q is not a URL; write %q for a path, or %q for a host", path, "/"+path, "http://"+path)
+		}
 		target = "http://" + target
 	}
 	u, err := url.ParseRequestURI(target)

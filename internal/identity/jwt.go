@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/MicahParks/keyfunc/v3"
@@ -34,6 +35,7 @@ var (
 	publicAlgorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
 
 	errTooManyTokens = fmt.Errorf("the request holds more than %d tokens", maxTokens)
+	errNoClaim       = errors.New("the token names no user")
 )
 
 // JWT says how to verify a JSON Web Token. It takes Secret or JWKSURL.
@@ -47,7 +49,8 @@ type JWT struct {
 	// Algorithm is the only one accepted. "" means HS256 with a secret, and
 	// that of the published key with JWKSURL.
 	Algorithm string
-	// Logger is told when the keys cannot be fetched; nil means slog.Default.
+	// Logger is told when the keys cannot be fetched, and why tokens fail while
+	// none has passed; nil means slog.Default.
 	Logger *slog.Logger
 }
 
@@ -106,18 +109,49 @@ func NewJWT(ctx context.Context, j JWT) (UserFunc, error) {
 	parser := jwt.NewParser(jwt.WithValidMethods(j.algorithms()), jwt.WithExpirationRequired(),
 		jwt.WithJSONNumber(), jwt.WithPaddingAllowed())
 	claim := cmp.Or(j.Claim, "sub")
+	// Once a token has named a user the settings are right, and bad tokens are the visitors' own affair.
+	var proven atomic.Bool
+	warnings := rate.Sometimes{Interval: time.Minute}
 	return func(r *http.Request) (string, error) {
+		var failure error
 		for i, token := range j.tokens(r) {
 			if i == maxTokens {
 				return "", errTooManyTokens
 			}
 			claims := jwt.MapClaims{}
-			if _, err := parser.ParseWithClaims(token, claims, keys); err == nil {
-				return idAt(map[string]any(claims), claim), nil
+			if _, failure = parser.ParseWithClaims(token, claims, keys); failure != nil {
+				continue
 			}
+			if id := idAt(map[string]any(claims), claim); id != "" {
+				proven.CompareAndSwap(false, true)
+				return id, nil
+			}
+			failure = errNoClaim
+			break
+		}
+		if failure != nil && !proven.Load() {
+			warnings.Do(func() {
+				cmp.Or(j.Logger, slog.Default()).Warn("user.jwt has accepted no token yet; visitors count by address", "cause", j.cause(failure))
+			})
 		}
 		return "", nil
 	}, nil
+}
+
+// cause says why a token failed. It quotes nothing of the token, as the parser's errors may.
+func (j JWT) cause(failure error) string {
+	switch {
+	case errors.Is(failure, errNoClaim):
+		return "the token has no string or number at " + cmp.Or(j.Claim, "sub") + "; set claim to where the user's id is"
+	case errors.Is(failure, jwt.ErrTokenMalformed):
+		return "the token is not a JWT"
+	case errors.Is(failure, jwt.ErrTokenRequiredClaimMissing):
+		return "the token has no exp; have the app set an expiry"
+	case errors.Is(failure, jwt.ErrTokenInvalidClaims):
+		return "the token has expired, or is not valid yet"
+	default:
+		return "the token's signature does not verify; check the key, and that the algorithm is " + strings.Join(j.algorithms(), " or ")
+	}
 }
 
 func (j JWT) tokens(r *http.Request) []string {

@@ -56,6 +56,36 @@ func wantUser(t *testing.T, user UserFunc, r *http.Request, want string) {
 	}
 }
 
+func TestJWTSaysWhyUntilATokenPasses(t *testing.T) {
+	hs256 := func(claims jwt.MapClaims) string { return sign(t, jwt.SigningMethodHS256, []byte(secret), "", claims) }
+	for token, want := range map[string]string{
+		"opaque-session-id":                          "not a JWT",
+		hs256(valid("id", "ann")):                    "set claim",
+		hs256(jwt.MapClaims{"sub": "ann"}):           "no exp",
+		hs256(jwt.MapClaims{"sub": "ann", "exp": 1}): "expired",
+		sign(t, jwt.SigningMethodHS256, []byte("another secret"), "", valid("sub", "ann")): "check the key",
+		sign(t, jwt.SigningMethodHS512, []byte(secret), "", valid("sub", "ann")):           "algorithm is HS256",
+	} {
+		var log bytes.Buffer
+		settings := JWT{Secret: secret, Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		user := newJWT(t, settings)
+		wantUser(t, user, request("Authorization"), "")
+		wantUser(t, user, request("Authorization", token), "")
+		wantUser(t, user, request("Authorization", token), "")
+		if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, want) || strings.Contains(got, token) {
+			t.Errorf("got %q, want one line with %q", got, want)
+		}
+
+		log.Reset()
+		user = newJWT(t, settings)
+		wantUser(t, user, request("Authorization", hs256(valid("sub", "ann"))), "ann")
+		wantUser(t, user, request("Authorization", token), "")
+		if log.Len() > 0 {
+			t.Errorf("logged after a token had passed: %s", &log)
+		}
+	}
+}
+
 func TestJWTWithSecret(t *testing.T) {
 	hs256 := func(claims jwt.MapClaims) string { return sign(t, jwt.SigningMethodHS256, []byte(secret), "", claims) }
 	ann := hs256(valid("sub", "ann"))

@@ -32,7 +32,7 @@ func (q *Request) WantedFields() []string {
 	return slices.Compact(names)
 }
 
-// WhyNot says why none of a rule's patterns matches, or "" if one does.
+// WhyNot says why none of a rule's patterns matches, on a line for each, or "" if one does.
 func (q *Request) WhyNot(rule int) string {
 	routes := q.set.rules[rule].routes
 	if len(routes) == 0 {
@@ -46,7 +46,7 @@ func (q *Request) WhyNot(rule int) string {
 		}
 		reasons[i] = r.text + ": " + reason
 	}
-	return strings.Join(reasons, "; ")
+	return strings.Join(reasons, "\n")
 }
 
 func (q *Request) whyNot(r *route) string {

@@ -127,11 +127,12 @@ func (t *site) retire(kept *site) {
 
 // Explain tells what a server running file would make of r. It opens no
 // listener and no store; with user.ask it does ask the app who r's user is.
-func Explain(file *configfile.File, r *http.Request) (slowmode.Explanation, error) {
+// Why a user could not be verified goes to log.
+func Explain(file *configfile.File, r *http.Request, log *slog.Logger) (slowmode.Explanation, error) {
 	offline := *file
 	offline.Listen, offline.Admin, offline.Store = configfile.Off, configfile.Off, "memory"
 	offline.TLS.Cert = ""
-	s, err := Start(r.Context(), &offline, Options{Logger: slog.New(slog.DiscardHandler)})
+	s, err := Start(r.Context(), &offline, Options{Logger: log})
 	if err != nil {
 		return slowmode.Explanation{}, err
 	}
