@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -173,6 +174,9 @@ func (p *plan) compileKey(r *rule, at string, m *Mistakes) (fields []string) {
 	return fields
 }
 
+// placeholder finds what was probably meant to be {seconds}.
+var placeholder = regexp.MustCompile(`(?i)\{\s*(remaining_?)?(sec(ond)?s?|wait)\s*\}`)
+
 func (p *plan) compileAnswer(r *rule, at string, m *Mistakes) {
 	var errs map[int]error
 	r.refunds, errs = status.Refunds(r.Refund, r.byText)
@@ -190,6 +194,11 @@ func (p *plan) compileAnswer(r *rule, at string, m *Mistakes) {
 	}
 	if r.Message != "" {
 		texts = append(texts, Message{Text: r.Message})
+	}
+	for _, text := range texts {
+		if typo := placeholder.FindString(strings.ReplaceAll(text.Text, "{seconds}", "")); typo != "" {
+			m.add(strings.TrimSuffix(at+"message."+text.Language, "."), "%q would be shown as it is; the wait is written {seconds}", typo)
+		}
 	}
 	r.code = refusal.RateLimited
 	if r.byText {

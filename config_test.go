@@ -22,6 +22,7 @@ func TestParseLimit(t *testing.T) {
 	for text, remedy := range map[string]string{
 		"": "such as", "5": "such as", "0": "such as", "-1 per 5s": "such as", "1.5 per s": "such as", "1,5 per s": "such as", "5 per 10": "a unit",
 		"0 per 5s": "at least 1", "0 per 0s": "at least 1", "10001 per 1h": "smaller", "99999999999999999999 per 1h": "smaller", "1 per 32d": "31 days",
+		"1 per 0.5ms": "millisecond",
 	} {
 		if _, err := slowmode.ParseLimit(text); err == nil || !strings.Contains(err.Error(), remedy) {
 			t.Errorf("%q gave %v, want a remedy with %q", text, err, remedy)
@@ -63,12 +64,12 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 		OnStoreError: "panic", CORSOrigins: []string{"example.org"}, MaxBody: -1, MaxMemory: 5, Ban: slowmode.Ban{After: slowmode.Every(time.Second)},
 		Rules: []slowmode.Rule{
 			{Name: "a", Limit: slowmode.Limit{Count: 5}, Mode: "watch", Match: []string{"/ok", "POST"}},
-			{Name: "a", Match: []string{"/ok"}, By: []string{"user", "colour"}, Refund: []string{"4xx", "bad"}},
+			{Name: "a", Match: []string{"/ok"}, By: []string{"user", "colour"}, Refund: []string{"4xx", "bad"}, Message: "Wait {second} s"},
 			{Limit: slowmode.Limit{Per: time.Second}, MinText: -1, Messages: []slowmode.Message{{Language: "not a tag", Text: "x"}}},
 		},
 	}
 	equal(t, "fields", fields(t, c), "trusted_proxies[1] client_ip_header exempt[0] ipv6_prefix on_store_error cors_origins[0] max_body max_memory ban.for "+
-		"rules[0].mode rules[0].limit rules[0].match[1] rules[1].name rules[1].by[0] rules[1].by[1] rules[1].refund[1] "+
+		"rules[0].mode rules[0].limit rules[0].match[1] rules[1].name rules[1].by[0] rules[1].by[1] rules[1].refund[1] rules[1].message "+
 		"rules[2].name rules[2].limit rules[2].min_text rules[2].message.not a tag")
 }
 

@@ -65,6 +65,8 @@ func (l Limit) problem() string {
 		return "counts more than 10000 hits; use a smaller count over a shorter window"
 	case l.Per <= 0:
 		return "has no window; set Per to a positive time, or use the zero Limit for no limit"
+	case l.Per < time.Millisecond:
+		return "has a window of " + l.Per.String() + ", which is under a millisecond; use a longer one (in Go, multiply by a unit such as time.Second)"
 	case l.Per > window.MaxWindow:
 		return "has a window of more than 31 days; use a shorter one"
 	}

@@ -105,7 +105,7 @@ func TestSpellingsOfOneValue(t *testing.T) {
 		{app + "exempt: [10.0.0.1, 10.0.0.2]", app + "exempt: 10.0.0.1, 10.0.0.2", app + "exempt: ${PROXIES}"},
 		{app + "namespace: 'a: b # c'", app + "namespace: ${SITE}", app + `namespace: "${SITE}"`, "{upstream: 'http://app', namespace: ${SITE}}"},
 		{"trusted_proxies: [127.0.0.1]\nforward_auth: caddy", "trusted_proxies: 127.0.0.1\nforward_auth: Caddy"},
-		{rule + "limit: off", rule + "limit: false", rule + "limit: 0", rule + "limit: Off"},
+		{rule + "limit: off", rule + "limit: false", rule + "limit: 1 per 0s", rule + "limit: Off"},
 		{rule + "limit: 5 per 1m", rule + "limit: 5/min", rule + "limit: 5 PER Minute", rule + "<<: {limit: 5/min, name: b}"},
 		{rule + "limit: off\n  refund: []", rule + "limit: off\n  refund: none"},
 		{rule + "limit: off\n  mode: observe\n  fields: query", rule + "limit: off\n  mode: Observe\n  fields: QUERY"},

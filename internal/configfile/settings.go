@@ -176,7 +176,7 @@ func (r *reader) require(field, remedy string) {
 func parseMode(text string) (slowmode.Mode, error) { return slowmode.Mode(strings.ToLower(text)), nil }
 
 func parseLimit(text string) (slowmode.Limit, error) {
-	if isOff(text) {
+	if isOff(text) && text != "0" { // which could as well mean that nobody may write
 		return slowmode.Limit{}, nil
 	}
 	return slowmode.ParseLimit(text)
