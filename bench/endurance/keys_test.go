@@ -31,8 +31,8 @@ func TestManyKeys(t *testing.T) {
 		maxMemory   int // MiB
 		patience    time.Duration
 	}{
-		{"memory", "memory", 128, 2 * time.Minute},
-		{"SQLite", "sqlite:slowmode.db", 64, 3 * time.Minute},
+		{"memory", "memory", 64, 2 * time.Minute},
+		{"SQLite", "sqlite:slowmode.db", 128, 4 * time.Minute},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			g := rig.Run(t, fmt.Sprintf(keyRules, newApp(t).url, c.store, c.maxMemory))

@@ -40,7 +40,7 @@ func nuisances() []nuisance {
 	const form, deep = "application/x-www-form-urlencoded", 1 << 20
 	timedOut := []int{http.StatusRequestTimeout}
 	return []nuisance{
-		{name: "idle after a request", connections: 10_000, opening: get + "\r\n", idles: true, ends: []int{hungUp}, limit: 130 * time.Second},
+		{name: "idle after a request", connections: 10_000, opening: get + "\r\n", idles: true, ends: []int{hungUp}, limit: 10 * time.Second},
 		{name: "never a byte", connections: 500, ends: []int{hungUp}, limit: 10 * time.Second},
 		{name: "slow headers", connections: 500, opening: get + "X-Slow: ", trickle: "a", ends: []int{hungUp, http.StatusBadRequest}, limit: 10 * time.Second},
 		{name: "slow body that a rule reads", connections: 500, opening: post("/posts", form, 10_000) + "content=", trickle: "a", ends: timedOut, limit: 15 * time.Second},
@@ -62,7 +62,6 @@ type crowd struct {
 	waiting sync.WaitGroup
 
 	mu    sync.Mutex
-	conns []net.Conn
 	times rig.Times
 	seen  map[int]int
 }
@@ -73,15 +72,12 @@ func (c *crowd) join(addr string) error {
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	c.conns = append(c.conns, conn)
-	c.mu.Unlock()
 	started, answers := time.Now(), bufio.NewReaderSize(conn, 512)
 	_ = conn.SetDeadline(started.Add(c.limit + grace)) // an open TCP connection takes one
 	go c.pester(conn)
 	if c.idles {
 		if status, err := nextStatus(answers); status != http.StatusOK {
-			return errors.Join(fmt.Errorf("status %d before going idle", status), err)
+			return errors.Join(fmt.Errorf("status %d before going idle", status), err, conn.Close())
 		}
 	}
 	c.waiting.Go(func() {
@@ -121,13 +117,6 @@ func nextStatus(answers *bufio.Reader) (int, error) {
 	return answer.StatusCode, nil
 }
 
-func (c *crowd) leave() {
-	for _, conn := range c.conns {
-		_ = conn.Close()
-	}
-	c.waiting.Wait()
-}
-
 // TestNuisances sets them all on one guard at once, beside honest visitors.
 func TestNuisances(t *testing.T) {
 	a := newApp(t)
@@ -138,17 +127,11 @@ func TestNuisances(t *testing.T) {
 	var crowds []*crowd
 	for _, n := range nuisances() {
 		c := &crowd{nuisance: n, seen: map[int]int{}}
-		t.Cleanup(c.leave)
 		rig.Each(t, c.connections, func(int) error { return c.join(strings.TrimPrefix(g.URL, "http://")) })
 		crowds = append(crowds, c)
 	}
-	t.Logf("with all of them connected: %v open files, %v goroutines", g.Metric("process_open_fds"), g.Metric("go_goroutines"))
-	for _, c := range slices.Backward(crowds) {
-		if c.idles && *scale < 1 {
-			c.leave()
-			t.Logf("%d × %s: too short to see their end", c.connections, c.name)
-			continue
-		}
+	t.Logf("once the last has connected: %v open files, %v goroutines", g.Metric("process_open_fds"), g.Metric("go_goroutines"))
+	for _, c := range crowds {
 		c.waiting.Wait()
 		c.wrong.report(t, fmt.Sprintf("%d × %s: statuses (0 is a hang-up) %v, the last after %v; late or wrong ends",
 			c.connections, c.name, c.seen, c.times.Percentile(100).Round(time.Millisecond)))
