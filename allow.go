@@ -73,7 +73,9 @@ func (d *Decision) follow(r *rule, c *ledger.Claim) {
 // requests that Wrap sees. Under a rule by "ip", what is no address is taken as
 // it is, and an address may be exempt or blocked.
 //
-// A refusal is no error. Allow waits for a store for at most half a second.
+// A refusal is no error. Allow does not start once ctx has ended, but then sees
+// its hit through: it waits at most half a second for a store that is silent,
+// and a few seconds in the queue of one that is overloaded.
 func (g *Guard) Allow(ctx context.Context, rule, key string) (d Decision, err error) {
 	p := g.plan.Load()
 	r, err := p.rule(rule)
@@ -103,7 +105,9 @@ func (g *Guard) Allow(ctx context.Context, rule, key string) (d Decision, err er
 	c := &claims[0]
 	r.claim(c, s, id)
 	at, err := g.ledger.Charge(claims[:])
-	if err != nil {
+	if err != nil && s.observe {
+		return uncounted(r), nil
+	} else if err != nil {
 		return Decision{}, err
 	}
 	if n := g.count(r, c, at != 0); n > 0 {
@@ -161,19 +165,21 @@ type hit struct {
 }
 
 // refundOnce refunds hits, unless it did so for this nonce before. It knows
-// from a mark beside each hit: a cooldown for as long as the hit is remembered.
+// from a mark for each hit: a cooldown for as long as the hit is remembered.
 func (g *Guard) refundOnce(hits []hit, at int64, nonce uint64) (refunded bool, err error) {
 	var marks, claims []ledger.Claim
 	for _, h := range hits {
 		if book := h.rule.book; book.Remembers(at) {
-			marks = append(marks, ledger.Claim{Book: book, ID: max(h.id^nonce, 1), Limit: window.Limit{Count: 1, Per: book.Retention()}})
+			markBook := g.ledger.Book(h.rule.Name + "/refunds") // no rule's name has a slash
+			markBook.Retain(book.Retention())
+			marks = append(marks, ledger.Claim{Book: markBook, ID: max(h.id^nonce, 1), Limit: window.Limit{Count: 1, Per: book.Retention()}})
 			claims = append(claims, ledger.Claim{Book: book, ID: h.id})
 		}
 	}
 	if len(claims) == 0 {
 		return false, nil
 	}
-	if marked, err := g.ledger.Charge(marks); marked == 0 {
+	if marked, err := g.ledger.Mark(marks); marked == 0 {
 		return false, err
 	}
 	for _, h := range hits {

@@ -1,14 +1,18 @@
 package slowmode_test
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/slowmode/slowmode"
+	"github.com/slowmode/slowmode/store"
 )
 
 func (s *site) allow(rule, key string) slowmode.Decision {
@@ -69,4 +73,57 @@ func TestLibraryCompilesNoDriverMetricsOrJWT(t *testing.T) {
 	check(t, err)
 	equal(t, "the list is whole", strings.Contains(string(deps), "net/http\n"), true)
 	equal(t, "heavy import", regexp.MustCompile(`.*(sqlite|pgx|mysql|redis|prometheus|jwt).*`).FindString(string(deps)), "")
+}
+
+// failing is a store that can be switched off.
+type failing struct {
+	store.Memory
+	down atomic.Bool
+}
+
+func (f *failing) Update(ctx context.Context, keys []store.Key, edit func(time.Time, []store.Row)) error {
+	if f.down.Load() {
+		return errors.New("connection refused")
+	}
+	return f.Memory.Update(ctx, keys, edit)
+}
+
+func TestOutageUnderRefuseSparesRulesThatObserve(t *testing.T) {
+	c, f := rules(rule("post", "POST /post", "1 per 1m"), rule("watch", "POST /watch", "1 per 1m")), new(failing)
+	c.Rules[1].Mode, c.Store, c.OnStoreError = slowmode.Observe, f, "refuse"
+	s := newSite(t, c)
+	f.down.Store(true)
+	equal(t, "Retry-After", s.expect(503, "POST /post").Header().Get("Retry-After"), "1")
+	_, err := s.Allow(t.Context(), "post", "k")
+	equal(t, "unavailable", errors.Is(err, slowmode.ErrUnavailable), true)
+	s.expect(200, "POST /watch")
+	equal(t, "Allow", s.allow("watch", "k").Allowed, true)
+	d, _, err := s.Control().Check(t.Context(), slowmode.Check{Rule: "watch", Key: []string{"k"}})
+	equal(t, "Check", d.Allowed && err == nil, true)
+}
+
+func TestRefundWorksOnceInAnOutageUnderAllow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, f := rules(rule("post", "/post", "2 per 1m")), new(failing)
+		c.Store, c.OnStoreError = f, "allow"
+		s := newSite(t, c)
+		first, _ := s.allow("post", "k"), s.allow("post", "k")
+		f.down.Store(true)
+		check(t, errors.Join(s.Refund(t.Context(), first), s.Refund(t.Context(), first)))
+		f.down.Store(false)
+		pass(time.Second)
+		equal(t, "one is free", s.allow("post", "k").Allowed, true)
+		equal(t, "two are free", s.allow("post", "k").Allowed, false)
+	})
+}
+
+func TestRefundsEraseNobodysHits(t *testing.T) {
+	c := rules(rule("post", "/post", "1 per 1h"))
+	c.MaxMemory = 1 << 20
+	s := newSite(t, c)
+	s.allow("post", "honest")
+	for range 100_000 {
+		check(t, s.Refund(t.Context(), s.allow("post", "looping")))
+	}
+	equal(t, "allowed again", s.allow("post", "honest").Allowed, false)
 }

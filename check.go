@@ -55,7 +55,9 @@ func (c *Control) Check(ctx context.Context, checks ...Check) (d Decision, recei
 		}
 	}
 	if err = ctx.Err(); err == nil && len(t.claims) > 0 {
-		t.at, err = g.ledger.Charge(t.claims)
+		if t.at, err = g.ledger.Charge(t.claims); err != nil && !t.enforces() {
+			return uncounted(nil), g.writeReceipt(nil, 0), nil
+		}
 	}
 	if err != nil {
 		return Decision{}, "", err

@@ -14,8 +14,8 @@ import (
 const (
 	// MaxBlocks caps blocks and bans together. The oldest bans make way.
 	MaxBlocks = 20_000
-	// MaxChanges caps the change log.
-	MaxChanges = 500
+	// maxChanges caps the change log.
+	maxChanges = 500
 )
 
 // ErrFull means that no more blocks fit.
@@ -73,7 +73,7 @@ type Change struct {
 
 // Log appends to the change log.
 func (s *Settings) Log(c Change) {
-	s.Changes = append(s.Changes[max(len(s.Changes)+1-MaxChanges, 0):], c)
+	s.Changes = append(s.Changes[max(len(s.Changes)+1-maxChanges, 0):], c)
 }
 
 // Block adds b, in place of any block of the same range.

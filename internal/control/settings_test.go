@@ -29,10 +29,10 @@ func TestOldestBansMakeWayAndBlocksNever(t *testing.T) {
 
 func TestChangeLogIsCapped(t *testing.T) {
 	var s Settings
-	for n := range 2 * MaxChanges {
+	for n := range 2 * maxChanges {
 		s.Log(Change{Time: time.Unix(int64(n), 0)})
 	}
-	if len(s.Changes) != MaxChanges || s.Changes[0].Time.Unix() != MaxChanges {
+	if len(s.Changes) != maxChanges || s.Changes[0].Time.Unix() != maxChanges {
 		t.Errorf("%d changes, the first at %d", len(s.Changes), s.Changes[0].Time.Unix())
 	}
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -63,6 +64,10 @@ func (b *batch) add(a action, claims []Claim) {
 	}
 }
 
+func (b *batch) refunds() bool {
+	return slices.ContainsFunc(b.steps, func(s step) bool { return s.kind == refund })
+}
+
 func (b *batch) addRow(book *Book, id uint64) {
 	if _, known := b.index[id]; !known {
 		b.index[id] = len(b.keys)
@@ -88,16 +93,19 @@ func (b *batch) edit(storeTime time.Time, rows []store.Row) {
 	}
 	for i := range rows {
 		log := b.scratch.log(b.scratch.find(uint64(b.keys[i])))
-		if len(log) == 0 {
-			rows[i] = store.Row{}
-			continue
+		if len(log) > 0 {
+			rows[i] = store.Row{Value: encode(log), Expires: log[len(log)-1] + b.rows[i].book.Retention()}
+		} else if len(rows[i].Value) > 0 {
+			rows[i].Value = emptied
 		}
-		rows[i].Value = encode(log)
-		rows[i].Expires = log[len(log)-1] + b.rows[i].book.Retention()
 	}
 }
 
-// load fills the scratch shard with the rows' hits.
+// emptied is the value of a row whose hits were taken back. It stays until they
+// would have expired, so that a row that is absent is one that the store has lost.
+var emptied = []byte{0}
+
+// load fills the scratch shard with the rows' hits. For a lost row, the table's stand in.
 func (b *batch) load(rows []store.Row, now int64) {
 	s := &b.scratch
 	s.blank(len(rows))
@@ -105,7 +113,7 @@ func (b *batch) load(rows []store.Row, now int64) {
 		id, book := uint64(b.keys[i]), b.rows[i].book
 		b.log = decode(b.log[:0], row.Value)
 		log := b.log
-		if b.merge {
+		if b.merge || len(row.Value) == 0 {
 			mirror := book.shard(id)
 			mirror.mu.Lock()
 			log = window.Union(log, mirror.log(mirror.find(id)))

@@ -20,6 +20,7 @@ type Book struct {
 	name      string
 	seed      maphash.Seed
 	retention atomic.Int64
+	grown     atomic.Bool // the retention, since the store's rows were written
 	bytes     atomic.Int64
 	victim    int // the shard to evict from next; guarded by ledger.evicting
 }
@@ -52,6 +53,7 @@ func (l *Ledger) allBooks() []*Book {
 func (b *Book) Retain(retention int64) {
 	if retention > b.retention.Load() {
 		b.sweep() // what is already forgotten must not come back
+		defer b.grown.Store(true)
 	}
 	b.retention.Store(retention)
 }

@@ -116,6 +116,8 @@ type action struct {
 	// at is when the hits were made: the result of a charge, which leaves it 0
 	// if it refuses, and the argument of a refund.
 	at int64
+	// anyPolicy has the table decide during an outage, whatever the policy.
+	anyPolicy bool
 }
 
 type kind uint8
@@ -152,6 +154,14 @@ func (l *Ledger) Charge(claims []Claim) (at int64, err error) {
 	s.mu.Unlock()
 	l.capMemory()
 	return at, nil
+}
+
+// Mark is Charge for the guard's own records, which no policy suspends.
+func (l *Ledger) Mark(claims []Claim) (at int64, err error) {
+	if l.link != nil {
+		return l.link.do(action{kind: charge, anyPolicy: true}, claims)
+	}
+	return l.Charge(claims)
 }
 
 // Peek sets the verdicts of claims and charges nothing.

@@ -16,8 +16,9 @@ import (
 const (
 	// maxBatchKeys keeps one Update, and so everybody's wait, short.
 	maxBatchKeys = 512
-	// maxQueue is how many requests may wait for the store.
-	maxQueue = 16_384
+	// So many requests may wait for a store that answers, for so many beats: 3 s.
+	maxQueue      = 16_384
+	maxQueueBeats = 60
 	// clockSlack is how far behind the store's clock ours may be. A shorter wait
 	// is not answered from memory, since it may be over.
 	clockSlack = 10
@@ -46,6 +47,7 @@ type link struct {
 
 	mu      sync.Mutex
 	queue   []*request
+	beats   int
 	flight  *flight
 	outage  outage
 	latency histogram
@@ -54,13 +56,14 @@ type link struct {
 	// turn holds a token during calls to the store, and guards the rest.
 	turn    chan struct{}
 	batch   batch
-	backlog []backlogged // the table's keys that the store has yet to be told of
+	backlog []backlogged // keys whose rows are to be rewritten
 }
 
 // request is an action that waits for the store.
 type request struct {
 	action
 	claims []Claim
+	queued int // at which beat
 	err    error
 	done   chan struct{}
 }
@@ -133,7 +136,7 @@ func (k *link) do(a action, claims []Claim) (at int64, err error) {
 		k.mu.Unlock()
 		return 0, ErrUnavailable
 	}
-	k.queue = append(k.queue, r)
+	r.queued, k.queue = k.beats, append(k.queue, r)
 	k.mu.Unlock()
 	k.dispatch()
 	<-r.done
@@ -211,7 +214,7 @@ func (k *link) commit() bool {
 		runtime.Gosched() // lets those just answered queue again, or the first would go alone
 	}
 	k.mu.Lock()
-	if k.down.Load() || len(k.queue) == 0 && !k.outage.restoring {
+	if k.down.Load() || len(k.queue) == 0 && len(k.backlog) == 0 && !k.outage.restoring {
 		k.mu.Unlock()
 		return false
 	}
@@ -226,9 +229,7 @@ func (k *link) commit() bool {
 	b.merge = k.outage.restoring
 	k.mu.Unlock()
 
-	if b.merge {
-		k.addBacklog(b)
-	}
+	k.addBacklog(b)
 	started := time.Now()
 	var err error
 	if len(b.keys) > 0 {
@@ -264,9 +265,10 @@ func (k *link) update(ctx context.Context, f *flight, b *batch) error {
 	started := time.Now()
 	err := k.store.Update(first, b.keys, b.edit)
 	// Try again if nothing was read, as on a stale connection, or if this process
-	// stalled, so that the store dropped the transaction. At worst a hit counts twice.
+	// stalled, so that the store dropped the transaction. At worst a hit
+	// then counts twice; a refund must not.
 	stalled := time.Since(started) > time.Duration(f.beats.Load()+1)*beat
-	if err != nil && ctx.Err() == nil && (b.stamp.Load() == 0 || stalled) {
+	if err != nil && ctx.Err() == nil && (b.stamp.Load() == 0 || stalled && !b.refunds()) {
 		return k.store.Update(ctx, b.keys, b.edit)
 	}
 	return err

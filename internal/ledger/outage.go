@@ -72,9 +72,9 @@ func (l *Ledger) SetPolicy(p Policy) {
 // Down reports whether the store is known to be unreachable.
 func (l *Ledger) Down() bool { return l.link != nil && l.link.down.Load() }
 
-// watch gives up on a call that hangs. It counts beats instead of reading the
-// clock: a process that is starved or paused misses beats too, and so does not
-// blame the store.
+// watch gives up on a call that hangs, and on requests that have queued too
+// long. It counts beats instead of reading the clock: a process that is starved
+// or paused misses beats too, and so does not blame the store.
 func (k *link) watch() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -83,6 +83,11 @@ func (k *link) watch() {
 		if beats := f.beats.Add(1); beats >= patience && !k.down.Load() || beats >= 5*patience {
 			k.fail(errSilent)
 		}
+	}
+	for k.beats++; len(k.queue) > 0 && k.beats-k.queue[0].queued > maxQueueBeats; k.queue = k.queue[1:] {
+		r := k.queue[0]
+		r.at, r.err = 0, ErrUnavailable
+		r.done <- struct{}{}
 	}
 }
 
@@ -124,6 +129,7 @@ func (k *link) standIn(a action, claims []Claim, now int64) (at int64, err error
 	switch policy := k.policy.Load(); {
 	case a.kind == refund:
 		k.outage.owe(claims, a.at)
+	case a.anyPolicy:
 	case a.kind == reset, policy == Refuse:
 		return 0, ErrUnavailable
 	case policy == Allow:
@@ -157,7 +163,13 @@ func (k *link) probe() {
 		}
 		return k.meet(ctx, wasDown)
 	})
-	if !ok || !k.payRefunds() || !wasDown && !k.identity.lost {
+	if !ok || !k.payRefunds() {
+		return
+	}
+	books := k.ledger.allBooks()
+	if !wasDown && !k.identity.lost {
+		// Rows must not expire by a retention that has since grown.
+		k.backlog = appendKeys(k.backlog, slices.DeleteFunc(books, func(b *Book) bool { return !b.grown.Swap(false) }))
 		return
 	}
 	k.mu.Lock()
@@ -176,7 +188,7 @@ func (k *link) probe() {
 		k.identity.lost = false
 		k.logger.Warn("the store has lost its rows; writing back the hits that this instance has seen")
 	}
-	k.backlog = k.ledger.rememberedKeys()
+	k.backlog = appendKeys(nil, books)
 }
 
 // call makes a call to the store under the watch, and reports whether it
@@ -216,11 +228,10 @@ func (k *link) payRefunds() bool {
 	}
 }
 
-// rememberedKeys lists the keys that have hits in the table.
-func (l *Ledger) rememberedKeys() []backlogged {
-	var keys []backlogged
-	now := l.now()
-	for _, b := range l.allBooks() {
+// appendKeys appends the keys that have hits in books.
+func appendKeys(keys []backlogged, books []*Book) []backlogged {
+	for _, b := range books {
+		now := b.ledger.now()
 		for i := range b.shards {
 			s := &b.shards[i]
 			s.mu.Lock()
@@ -240,12 +251,14 @@ func (k *link) addBacklog(b *batch) {
 	for _, key := range k.backlog[keep:] {
 		b.addRow(key.book, key.id)
 	}
-	k.backlog = k.backlog[:keep]
+	if k.backlog = k.backlog[:keep]; keep == 0 {
+		k.backlog = nil
+	}
 }
 
 // restored ends an outage. The caller holds mu.
 func (k *link) restored() {
-	k.outage.restoring, k.backlog = false, nil
+	k.outage.restoring = false
 	if k.outage.logged {
 		k.outage.logged = false
 		k.logger.Info("the store is back, and has the hits made meanwhile")

@@ -270,3 +270,57 @@ func TestInstancesWhoseClocksDifferDecideAlike(t *testing.T) {
 		}
 	})
 }
+
+func TestLostRowIsWrittenBackAtOnceAndAResetOneIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFaulty()
+		a, b := open(t, f), open(t, f)
+		for range 5 {
+			mustAdmit(t, a, fivePerHour(a, "lost"))
+			mustAdmit(t, a, fivePerHour(a, "reset"))
+		}
+		if err := b.Reset([]Claim{fivePerHour(b, "reset")}); err != nil {
+			t.Fatal(err)
+		}
+		mustAdmit(t, a, fivePerHour(a, "reset"))
+		f.empty()
+		mustRefuse(t, a, fivePerHour(a, "lost"))
+	})
+}
+
+func TestLongerWindowExtendsStoredRows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFaulty()
+		a, b := open(t, f), open(t, f)
+		mustAdmit(t, a, claim(a, "r", "k", 1, 5*time.Second))
+		time.Sleep(10 * time.Second)
+		claim(a, "r", "k", 1, 10*time.Minute)
+		time.Sleep(90 * time.Second)
+		if wait := mustRefuse(t, b, claim(b, "r", "k", 1, 10*time.Minute)); wait != 500*time.Second {
+			t.Errorf("the wait is %v, want 500s", wait)
+		}
+	})
+}
+
+func TestQueueHasADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFaulty()
+		l := open(t, f)
+		f.delay.Store(int64(300 * time.Millisecond))
+		var callers sync.WaitGroup
+		var turnedAway atomic.Int32
+		start := time.Now()
+		for k := range 6000 {
+			c := fivePerHour(l, strconv.Itoa(k))
+			callers.Go(func() {
+				if _, err := l.Charge([]Claim{c}); errors.Is(err, ErrUnavailable) {
+					turnedAway.Add(1)
+				}
+			})
+		}
+		callers.Wait()
+		if took := time.Since(start); took > 3500*time.Millisecond || turnedAway.Load() == 0 || l.Down() {
+			t.Errorf("the last waited %v, %d were turned away, and down is %v", took, turnedAway.Load(), l.Down())
+		}
+	})
+}
