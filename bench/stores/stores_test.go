@@ -35,7 +35,7 @@ func BenchmarkStores(b *testing.B) {
 	b.Run("SQLite", func(b *testing.B) {
 		skipUnwanted(b, "SQLite")
 		dir := b.TempDir()
-		db := pool(b, "sqlite", filepath.Join(dir, "app.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-16384)", 1)
+		db := pool(b, "sqlite", filepath.Join(dir, "app.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-4096)", 1)
 		compete(b, "SQLite", contest.Must(sqlite.Open(ctx, filepath.Join(dir, "slowmode.db"))), sqlPeers(db, dialect{upsert: onConflict}))
 	})
 	b.Run("PostgreSQL", func(b *testing.B) {

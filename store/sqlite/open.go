@@ -32,7 +32,7 @@ const (
 
 var pragmas = []string{
 	"synchronous(NORMAL)",
-	"cache_size(-16384)",           // KiB
+	"cache_size(-4096)",            // KiB
 	"wal_autocheckpoint(8192)",     // pages
 	"journal_size_limit(16777216)", // bytes
 }
