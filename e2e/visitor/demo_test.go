@@ -72,6 +72,32 @@ func TestDemoShowsBothRecipesAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestDemoKnowsItsVisitorsWithoutAProxyNotice(t *testing.T) {
+	d := startDemo(t)
+	d.callAdmin(http.MethodPatch, "/v1/rules/post", `{"limit":"1 per 10m"}`)
+	for i, want := range []int{http.StatusOK, http.StatusTooManyRequests} {
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, d.url+"/api.php?action=create_post", strings.NewReader(fmt.Sprint("thread_id=1&content=", i)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "X-Forwarded-For": {fmt.Sprint("192.0.2.", i)}}
+		response, err := http.DefaultClient.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("post %d: %s", i, response.Status)
+		}
+	}
+	if refusals := d.callAdmin(http.MethodGet, "/v1/refusals", ""); !strings.Contains(refusals, `"127.0.0.1"`) {
+		t.Errorf("the visitor is not named: %s", refusals)
+	}
+	if said := d.callAdmin(http.MethodGet, "/v1/status", "") + d.Output(); strings.Contains(said, "proxy") {
+		t.Errorf("a false alarm: %s", said)
+	}
+}
+
 func TestDemoBoard(t *testing.T) {
 	d, b := startDemo(t), newTab(t)
 	// A slow machine could need more than the recipe's 5 s between two posts.

@@ -19,7 +19,7 @@ import (
 	"github.com/slowmode/slowmode/recipes"
 )
 
-// stopTime is how long running requests, such as a flood, may delay the end.
+// stopTime is how long running requests to the panel may delay the end.
 const stopTime = time.Second
 
 // Options say where the demo listens. Empty addresses are those of "slowmode run".
@@ -32,7 +32,7 @@ type Options struct {
 
 // Addresses say where a running demo is.
 type Addresses struct {
-	// Site and Admin are "host:port", "unix:/path" or "off".
+	// Site and Admin are "host:port" or "unix:/path". Admin may be "off".
 	Site, Admin string
 	AdminToken  string
 }
@@ -61,6 +61,13 @@ func Run(ctx context.Context, o Options, ready func(Addresses)) (err error) {
 	if err != nil {
 		return err
 	}
+	visitors, err := listen(file.Listen)
+	if err != nil {
+		return err
+	}
+	defer visitors.Close()
+	file.Listen, file.Guard.TrustedProxies = configfile.Off, []string{door}
+
 	token := cmp.Or(o.AdminToken, rand.Text())
 	front, err := server.Start(ctx, file, server.Options{Logger: o.Logger, AdminToken: token})
 	if err != nil {
@@ -70,12 +77,17 @@ func Run(ctx context.Context, o Options, ready func(Addresses)) (err error) {
 	mux := http.NewServeMux()
 	mux.Handle("/", site)
 	mux.Handle("POST /demo/flood", http.NewCrossOriginProtection().Handler(&flood{apps: site, guarded: front.Guard().Wrap(site)}))
-	back := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	defer back.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- back.Serve(upstream) }()
+	failed := make(chan error, 2)
+	for listener, handler := range map[net.Listener]http.Handler{
+		visitors: throughDoor(front.Guard().Wrap(mux)),
+		upstream: site, // where the guard asks who a user is
+	} {
+		s := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+		defer s.Close()
+		go func() { failed <- s.Serve(listener) }()
+	}
 
-	ready(Addresses{Site: front.Addr(), Admin: front.AdminAddr(), AdminToken: token})
+	ready(Addresses{Site: addressOf(visitors), Admin: front.AdminAddr(), AdminToken: token})
 	select {
 	case <-ctx.Done():
 	case err = <-failed:
