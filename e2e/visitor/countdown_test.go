@@ -3,6 +3,7 @@ package visitor
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,14 +64,19 @@ func TestCountdownRunsByItself(t *testing.T) {
 }
 
 func TestCountdownOutlivesReloadAndBack(t *testing.T) {
-	s, b := countingDown(t, plainForm, cooldown)
+	const secrets = `<input id="password" type="password"><input id="card" autocomplete="cc-number"></form>`
+	s, b := countingDown(t, strings.Replace(plainForm, "</form>", secrets, 1), cooldown)
 	seconds := b.number(text(message), cooldownPattern)
+	b.write("#password", "secret")
+	b.write("#card", "secret")
+	b.write("#line", "my title")
 	b.write("#text", ", longer")
+	b.expect(`sessionStorage.slowmode.includes("secret")`, false)
 
 	b.pass(3)
 	b.do(chromedp.Reload())
 	b.expect(text(message), cooldownText(seconds-3))
-	b.expect(`[$("#send").disabled, $("#text").value]`, "true,my draft, longer")
+	b.expect(`[$("#send").disabled, $("#line").value, $("#text").value]`, "true,my title,my draft, longer")
 
 	b.open(s.URL + "/elsewhere")
 	b.expect(el("#text")+".value", "") // the draft belongs to its own page

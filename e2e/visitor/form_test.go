@@ -187,11 +187,33 @@ func TestAnAnswerThatIsNoPageFreesTheForm(t *testing.T) {
 		b.pass(8)
 		b.expectButton("#send", "Send", false)
 
+		b.run("agrees = true")
 		b.click("#send")
 		s.expectPosts("text=", "text=")
 		b.write("#text", "new") // a changed text is no double post
 		b.expectButton("#send", "Send", false)
+		b.click("#send")
+		s.expectPosts("text=", "text=", "text=new")
+		b.expect("confirms", 1)
 	}
+}
+
+func TestASlowAppGetsNoSecondPostUnasked(t *testing.T) {
+	b := newTab(t)
+	// The page drives itself, since a browser takes no commands while it navigates.
+	s := newSite(t, plainForm, `addEventListener("slowmode:ready", () => {
+		$("#send").click();
+		$("form").requestSubmit();
+		sessionStorage.outcome = [confirms, events];
+		fetch("/pressed");
+	});
+	addEventListener("beforeunload", () => localStorage.elapsed = 9000)`)
+	resume := s.stall("/post")
+	s.intercept("/pressed", func(http.ResponseWriter, *http.Request) bool { resume(); return true })
+	b.open(s.URL)
+	b.click("#send")
+	b.expect("[document.title, sessionStorage.outcome]", "Stored,2,sending,ready")
+	s.expectPosts("submit=yes")
 }
 
 func TestBackFreesTheForm(t *testing.T) {
@@ -205,6 +227,8 @@ func TestBackFreesTheForm(t *testing.T) {
 		b.run("history.back()")
 		cached := b.match("[document.title, fromCache]", "^Form,(true|false)$")[1]
 		b.expectButton("#send", "Send", false)
+		b.click("#send") // the answer was seen, so nothing is asked
+		b.expect("document.title", "Stored")
 		return cached == "true"
 	})
 }
@@ -292,6 +316,9 @@ func TestFetchFailuresLeaveTheFormFree(t *testing.T) {
 	b.pass(20)
 	b.expectButton("#send", "Send", false)
 	b.expect(el("#text")+".value", "draft")
+	b.run("events.length = 0")
+	b.click("#send") // the request may yet be stored
+	b.expect("[confirms, events.length]", "1,0")
 }
 
 func TestChangingADuplicateFreesTheForm(t *testing.T) {

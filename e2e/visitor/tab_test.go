@@ -29,6 +29,7 @@ AbortSignal.timeout = (ms) => {
 };`
 
 // watcher records what the page's code could observe, and what went wrong in it.
+// It answers a confirm() with no, until the test sets agrees.
 const watcher = `
 window.$ = (selector) => document.querySelector(selector);
 window.events = [];
@@ -36,6 +37,8 @@ for (const name of ["sending", "wait", "ready"]) addEventListener("slowmode:" + 
 	events.push(name);
 	if (e.detail) window.detail = e.detail;
 });
+window.confirms = 0;
+window.confirm = () => (confirms++, window.agrees ?? false);
 addEventListener("pageshow", (e) => window.fromCache = e.persisted);
 addEventListener("securitypolicyviolation", (e) => reportError(new Error("policy violation: " + e.violatedDirective)));`
 

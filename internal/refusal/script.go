@@ -19,6 +19,10 @@ var scriptSource string
 var (
 	blockComment = regexp.MustCompile(`(?s)/\*\*.*?\*/ ?`)
 	lineStart    = regexp.MustCompile(`(?m)^\s*(//.*\s*)*`)
+	// spacing has a group for each thing that squeeze keeps.
+	spacing = regexp.MustCompile(`("[^"\n]*"|\x60[^\x60]*\x60)` + // a string
+		`|[;,]\s*([}\]])\s*` + // the end of a block or list, without its last separator
+		`|\s*([-+*/!=,:;?|&<>(){}[\]])\s*`) // a sign
 )
 
 // compact drops JSDoc, whole-line comments and indentation from this package's embedded
@@ -29,16 +33,21 @@ func compact(source string) string {
 	return lineStart.ReplaceAllString(blockComment.ReplaceAllString(source, ""), "")
 }
 
+// squeeze drops the white space around signs from a compacted script. That must end its
+// statements with semicolons, and have no escaped quote, no "a - -b", and neither
+// quotes nor spaces in a regular expression.
+func squeeze(script string) string { return spacing.ReplaceAllString(script, "$1$2$3") }
+
 type scriptFile struct {
 	plain, gzipped []byte
 	etag           string
 }
 
 var script = sync.OnceValue(func() scriptFile {
-	plain := []byte(compact(scriptSource))
+	plain := []byte(squeeze(compact(scriptSource)))
 	var gzipped bytes.Buffer
-	zw := gzip.NewWriter(&gzipped)
-	_, _ = zw.Write(plain) // into memory
+	zw, _ := gzip.NewWriterLevel(&gzipped, gzip.BestCompression) // a valid level
+	_, _ = zw.Write(plain)                                       // into memory
 	_ = zw.Close()
 	sum := sha256.Sum256(plain)
 	return scriptFile{plain, gzipped.Bytes(), fmt.Sprintf(`W/"%x"`, sum[:8])}

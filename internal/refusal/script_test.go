@@ -20,7 +20,7 @@ func getScript(headers ...string) *httptest.ResponseRecorder {
 func TestScriptIsSmall(t *testing.T) {
 	w := getScript("Accept-Encoding", "br, gzip")
 	t.Logf("%d bytes, gzipped", w.Body.Len())
-	if w.Body.Len() >= 4<<10 {
+	if w.Body.Len() >= 4000 {
 		t.Errorf("the script has grown to %d bytes, gzipped", w.Body.Len())
 	}
 	unzipped, err := gzip.NewReader(w.Body)
@@ -40,6 +40,13 @@ func TestScriptHeaders(t *testing.T) {
 	}
 	if again := getScript("If-None-Match", w.Header().Get("Etag")); again.Code != http.StatusNotModified {
 		t.Errorf("with its ETag: %d", again.Code)
+	}
+}
+
+func TestSqueezeKeepsStrings(t *testing.T) {
+	const source, want = "const a = f(\"x, y\", `${b} (c)`) ?? d - 1;\n", "const a=f(\"x, y\",`${b} (c)`)??d-1;"
+	if got := squeeze(source); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

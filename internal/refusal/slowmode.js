@@ -27,18 +27,19 @@
 
   // How long the guard may take to say whether to wait.
   const ASK_MS = 2000;
-  // No event tells that a submission ended in a download or a 204, so the form is freed by time.
-  const NAVIGATE_MS = 8000;
-  const UPLOAD_BYTES_PER_MS = 50;
+  // A page cannot tell a slow answer from a download or a 204, not even by the Navigation API.
+  // So the form is freed by time, and the same content is sent again only if the visitor confirms it.
+  const SUBMIT_MS = 8000;
+  // The slowest upload that is waited for.
+  const BYTES_PER_MS = 50;
   const FETCH_MS = 20000;
-  const LONG_WAIT_MS = 60000;
-  const STORAGE_KEY = "slowmode";
+  const LONG_MS = 60000;
 
-  /** @type {Record<string, [sending: string, wait: string, unit: string]>} */
+  /** @type {Record<string, [sending: string, wait: string, unit: string, resend: string]>} */
   const WORDS = {
-    en: ["Sending…", "Wait", "s"],
-    ja: ["送信中…", "あと", "秒"],
-    th: ["กำลังส่ง…", "รออีก", "วินาที"],
+    en: ["Sending…", "Wait", "s", "Already sent. Send again?"],
+    ja: ["送信中…", "あと", "秒", "送信済みです。再送信しますか？"],
+    th: ["กำลังส่ง…", "รออีก", "วินาที", "ส่งแล้ว ส่งอีกหรือไม่"],
   };
 
   /** @type {Map<HTMLFormElement, State>} */
@@ -46,7 +47,9 @@
   /** @type {Record<string, SavedWait>} */
   let saved = {};
   /** @type {Button | undefined} */
-  let lastPressed;
+  let lastButton;
+  /** @type {WeakMap<HTMLFormElement, string>} what each form has sent, until an answer is seen */
+  let inDoubt = new WeakMap();
   // The forms that have used slowmode.fetch.
   const scripted = new WeakSet();
   // True while this script itself submits a form.
@@ -66,6 +69,8 @@
     /** @type {HTMLInputElement[]} */ ([...own(form, "elements")].filter((c) => c.matches(selector)));
 
   const SUBMIT = "button:not([type=button],[type=reset]),input[type=submit]";
+  // A line with an autocomplete attribute may hold a secret: a card's number, or a password that is shown.
+  const DRAFT = "textarea,input:is([type=text],:not([type])):not([autocomplete])";
   const allForms = () => [...document.querySelectorAll("form")];
 
   /**
@@ -80,6 +85,13 @@
   /** @param {HTMLFormElement} form @param {string} name @param {object} [detail] */
   const emit = (form, name, detail) => form.dispatchEvent(new CustomEvent("slowmode:" + name, { bubbles: true, detail }));
 
+  /** @param {HTMLFormElement} form @param {Button | undefined} button */
+  const indexOf = (form, button) => controls(form, SUBMIT).findIndex((c) => c === button);
+
+  /** @param {HTMLFormElement} form @param {Button | undefined} button */
+  const contentOf = (form, button = controls(form, SUBMIT)[0]) =>
+    [indexOf(form, button), [...new FormData(form)].map(([, value]) => (typeof value === "string" ? value : value.size))].join();
+
   /** @param {{until: number}} deadline */
   const secondsLeft = ({ until }) => Math.ceil((until - Date.now()) / 1000);
 
@@ -91,7 +103,7 @@
     else delete saved[formKey(form)];
     for (const key in saved) if (secondsLeft(saved[key]) < 1) delete saved[key];
     try {
-      sessionStorage.setItem(STORAGE_KEY, JSON.stringify(saved));
+      sessionStorage.slowmode = JSON.stringify(saved);
     } catch {
       // The countdown then lasts as long as the page.
     }
@@ -99,7 +111,7 @@
 
   function load() {
     try {
-      saved = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "{}");
+      saved = JSON.parse(sessionStorage.slowmode ?? "{}");
     } catch {
       // As above.
     }
@@ -107,11 +119,11 @@
   }
 
   function resume() {
-    if (Object.keys(saved).length === 0 || document.readyState === "loading") return;
+    if (!Object.keys(saved).length || document.readyState === "loading") return;
     for (const form of allForms()) {
       const wait = saved[formKey(form)];
       if (!wait || states.has(form) || secondsLeft(wait) < 1) continue;
-      controls(form, "textarea").forEach((area, i) => (area.value ||= wait.drafts[i] ?? ""));
+      controls(form, DRAFT).forEach((area, i) => (area.value ||= wait.drafts[i] ?? ""));
       countDown(form, controls(form, SUBMIT)[wait.pressed], wait);
     }
   }
@@ -127,23 +139,23 @@
   function hold(form, button, until, wait) {
     const focused = document.activeElement === button;
     const previous = states.get(form);
-    const samePress = button && previous?.button === button;
-    if (!samePress) previous?.unlock();
+    const sameButton = button && previous?.button === button;
+    if (!sameButton) previous?.unlock();
     previous?.message?.remove();
-    const label = button instanceof HTMLInputElement ? button.getAttribute("value") : null;
+    const label = button?.getAttribute("value") ?? null;
     const children = [...(button?.childNodes ?? [])];
     // Firefox would keep the button disabled through a reload.
     button?.setAttribute("autocomplete", "off");
-    const giveBack = () => {
+    const unlock = () => {
       if (!button) return;
       button.disabled = false;
-      if (button instanceof HTMLButtonElement) button.replaceChildren(...children);
+      if (!(button instanceof HTMLInputElement)) button.replaceChildren(...children);
       else if (label === null) button.removeAttribute("value");
       else button.value = label;
       if (focused && document.activeElement === document.body) button.focus({ preventScroll: true });
     };
     /** @type {State} */
-    const state = { until, button, wait, unlock: samePress ? previous.unlock : giveBack };
+    const state = { until, button, wait, unlock: sameButton ? previous.unlock : unlock };
     states.set(form, state);
     if (wait) {
       state.message = document.createElement("div");
@@ -201,13 +213,13 @@
   function countDown(form, button, wait) {
     const message = /** @type {HTMLElement} */ (hold(form, button, wait.until, wait).message);
     own(form, "after").call(form, message);
-    save(form, { ...wait, pressed: controls(form, SUBMIT).findIndex((c) => c === button), drafts: drafts(form) });
+    save(form, { ...wait, pressed: indexOf(form, button), drafts: drafts(form) });
     emit(form, "wait", { code: wait.code, rule: wait.rule, seconds: secondsLeft(wait), message: message.textContent });
     return message;
   }
 
   /** @param {HTMLFormElement} form */
-  const drafts = (form) => controls(form, "textarea").map((area) => area.value);
+  const drafts = (form) => controls(form, DRAFT).map((area) => area.value);
 
   /** @param {HTMLFormElement} form @param {Button | undefined} button @param {Wait} wait */
   const refuse = (form, button, wait) => countDown(form, button, wait).scrollIntoView({ block: "nearest" });
@@ -229,7 +241,7 @@
         const part = text.slice(at, at + Number(length));
         at += part.length + String(seconds).length;
         return part;
-      }) ?? text.split(RegExp(`(?<![0-9])${seconds}(?![0-9])`));
+      }) ?? text.split(RegExp(`(?<!\\d)${seconds}(?!\\d)`));
     return { until: Date.now() + seconds * 1000, parts, code, rule };
   }
 
@@ -253,7 +265,7 @@
     for (;;) {
       const query = new URLSearchParams({ method: method.toUpperCase(), url: action.pathname + action.search });
       if (sent.length) query.set("form", String(new URLSearchParams(sent)));
-      const response = await fetch(`${action.origin}/.slowmode/wait?${query}`, { signal, credentials: "include" });
+      const response = await fetch(action.origin + "/.slowmode/wait?" + query, { signal, credentials: "include" });
       const body = await response.json();
       const named = (body.fields ?? []).map(stem);
       const more = fields.filter((f) => named.includes(stem(f[0])) && !typed.includes(f[0]) && !sent.includes(f));
@@ -268,10 +280,10 @@
     const action = new URL(submitter?.hasAttribute("formaction") ? submitter.formAction : own(form, "action"));
     /** @type {[string, string][]} */
     const fields = [];
-    let patience = NAVIGATE_MS;
+    let timeout = SUBMIT_MS;
     for (const [name, value] of new FormData(form, submitter)) {
       if (typeof value === "string") fields.push([name, value]);
-      else patience += value.size / UPLOAD_BYTES_PER_MS;
+      else timeout += value.size / BYTES_PER_MS;
     }
     const button = submitter ?? controls(form, SUBMIT)[0];
     const state = hold(form, button, Infinity);
@@ -288,7 +300,8 @@
     state.submitted = !passing;
     passing = false;
     if (!state.submitted) return release(form);
-    state.until = Date.now() + patience;
+    state.until = Date.now() + timeout;
+    inDoubt.set(form, contentOf(form, button));
     paint(form, state);
   }
 
@@ -304,11 +317,12 @@
     const submitter = /** @type {Button | null} */ (event.submitter) ?? undefined;
     const state = states.get(form);
     // A countdown holds back only its own button: Preview still works while Save waits.
-    if (state && (!state.wait || (state.button && state.button === (submitter ?? state.button)))) {
+    const held = state && (!state.wait || (state.button && state.button === (submitter ?? state.button)));
+    if (held || (inDoubt.has(form) && inDoubt.get(form) === contentOf(form, submitter) && !confirm(words(form)[3]))) {
       event.preventDefault();
       return event.stopImmediatePropagation();
     }
-    lastPressed = submitter;
+    lastButton = submitter;
     const method = submitter?.formMethod || own(form, "method");
     if (!form.hasAttribute("data-slowmode") || method === "dialog") return;
 
@@ -333,15 +347,16 @@
    * @param {RequestInit} [init]
    * @returns {Promise<Response>}
    */
-  async function fetchFor(form, input, init) {
+  async function fetchForm(form, input, init) {
     const content = [input instanceof Request ? input.url : input, init?.body instanceof FormData ? [...init.body] : init?.body].join();
     scripted.add(form);
     const pending = states.get(form)?.request;
     if (pending?.content === content) return (await pending.response).clone();
 
-    const button = states.get(form)?.button ?? (lastPressed?.form === form ? lastPressed : controls(form, SUBMIT)[0]);
+    const button = states.get(form)?.button ?? (lastButton?.form === form ? lastButton : controls(form, SUBMIT)[0]);
     const state = hold(form, button, Date.now() + FETCH_MS);
     state.request = { content, response: fetch(input, init) };
+    inDoubt.set(form, contentOf(form, button));
     emit(form, "sending");
     try {
       const response = await state.request.response;
@@ -350,6 +365,7 @@
       if (wait) refuse(form, button, wait);
       return response;
     } finally {
+      inDoubt.delete(form);
       if (states.get(form) === state) release(form);
     }
   }
@@ -358,12 +374,12 @@
 
   // A quick answer can arrive between the two clicks of a double click, or two repeats of a held Enter.
   /** @param {Event} event @param {string} selector */
-  function ignoreRepeat(event, selector) {
+  function onRepeat(event, selector) {
     const control = /** @type {Button | null} */ (event.target instanceof Element ? event.target.closest(selector) : null);
     if (control?.form && (control.form.hasAttribute("data-slowmode") || scripted.has(control.form))) event.preventDefault();
   }
-  addEventListener("click", (event) => event.detail > 1 && ignoreRepeat(event, SUBMIT), true);
-  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && ignoreRepeat(event, "button,input"), true);
+  addEventListener("click", (event) => event.detail > 1 && onRepeat(event, SUBMIT), true);
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && onRepeat(event, "button,input"), true);
 
   addEventListener("input", (event) => {
     const form = /** @type {HTMLInputElement} */ (event.target).form;
@@ -373,7 +389,7 @@
     const wait = state.wait && saved[formKey(form)];
     if (!wait) return;
     // A long wait may be for this text alone, such as an e-mail address. The next press finds out.
-    if (wait.until - Date.now() > LONG_WAIT_MS) {
+    if (wait.until - Date.now() > LONG_MS) {
       state.unlock();
       state.unlock = () => {};
       state.button = undefined;
@@ -384,13 +400,14 @@
   // Back shows the page as it was left: in the midst of sending.
   addEventListener("pageshow", (event) => {
     if (!event.persisted) return;
+    inDoubt = new WeakMap();
     for (const [form, state] of states) if (!state.wait) release(form);
     load();
   });
 
   document.addEventListener("DOMContentLoaded", resume);
   new MutationObserver(resume).observe(document, { childList: true, subtree: true });
-  Object.assign(window, { slowmode: { fetch: fetchFor } });
+  Object.assign(window, { slowmode: { fetch: fetchForm } });
   load();
 
   // A constructed sheet needs no exception in a content policy, and any class selector outranks it.
