@@ -53,6 +53,12 @@ export function settingInWords(setting) {
   return setting.mode === "observe" ? t("onlyObserved", { limit: limitInWords(setting) }) : limitInWords(setting);
 }
 
+/**
+ * Spells out the characters that would hide in a name, or reorder it and the sentence around it.
+ * @param {string} name
+ */
+const spelled = (name) => name.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 /** @param {import("./api.js").Refused} client */
 export const clientName = ({ user, address, id }) =>
-  user ? t("user", { user }) : (address ?? t("hiddenKey", { id: id?.slice(0, 6) ?? "" }));
+  user ? t("user", { user: spelled(user) }) : (address ?? t("hiddenKey", { id: id?.slice(0, 6) ?? "" }));

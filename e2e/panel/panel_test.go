@@ -80,12 +80,14 @@ func TestResettingAndBlockingUnderAPrefix(t *testing.T) {
 	s := newSite(t, "/ops/slowmode", slowmode.Config{Rules: rules})
 	const markup = `<img src=x onerror="document.title='ran'">`
 	s.allowed(t, "tasks", markup, 9)
+	s.allowed(t, "tasks", "\u202enimda", 8) // a browser would draw it as "admin"
 	s.allowed(t, "post", "203.0.113.7", 2)
 	p := s.open(t)
 	p.want("[document.cookie, location.hash, sessionStorage.length, localStorage.length]", ",,0,0")
 
 	p.goTo("refusals")
 	p.sees("#top tbody tr", markup)
+	p.sees("#top tbody", `\u202enimda`)
 	p.counts("main img", 0)
 	p.click("#top [name=reset]")
 	p.sees(".toasts", markup+" was reset")
