@@ -141,7 +141,7 @@ func TestNuisances(t *testing.T) {
 	t.Logf("honest requests meanwhile: %v", h.takeTimes())
 	h.checkRecords(a)
 	h.report(t, "honest requests refused or lost")
-	t.Logf("at most %.0f MiB resident", peakMemory(t, g))
+	t.Logf("at most %.0f MiB resident; %.1f s of CPU, %v collections", peakMemory(t, g), g.Metric("process_cpu_seconds_total"), g.Metric("go_gc_duration_seconds_count"))
 	testenv.Eventually(t, "the guard to let go of the connections", func() bool {
 		return g.Metric("process_open_fds") < 3*honestVisitors && g.Metric("go_goroutines") < 5*honestVisitors
 	})

@@ -42,9 +42,9 @@ type usage struct {
 	scanned int64 // what each collection must read
 }
 
-// memoryLimit leaves as much room for garbage as a collection costs, and some in any case.
+// memoryLimit leaves room for garbage in proportion to what a collection costs, and some in any case.
 func memoryLimit(maxMemory int64, u usage) int64 {
-	room := max(u.scanned, maxMemory/8, 4*mebibyte)
+	room := max(2*u.scanned, maxMemory/8, 4*mebibyte)
 	return max(maxMemory, u.needed+room) / mebibyte * mebibyte
 }
 

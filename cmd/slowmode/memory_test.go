@@ -12,7 +12,7 @@ func TestMemoryLimit(t *testing.T) {
 	}{
 		{"a quiet guard may use max_memory", 128, 10, 2, 128},
 		{"hits get little room for garbage", 128, 136, 2, 152},
-		{"connections get as much as they cost to scan", 128, 250, 90, 340},
+		{"connections, which are costly to scan, get more", 128, 250, 90, 430},
 		{"a tiny max_memory still leaves room", 1, 10, 2, 14},
 	} {
 		if got := memoryLimit(c.maxMemory*mebibyte, usage{c.needed * mebibyte, c.scanned * mebibyte}); got != c.want*mebibyte {
