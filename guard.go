@@ -58,8 +58,12 @@ func New(c Config) (*Guard, error) {
 		return nil, err
 	}
 	strikeMemory := p.MaxMemory / 32
+	tableMemory := p.MaxMemory - strikeMemory
+	if c.Store != nil {
+		tableMemory -= p.MaxMemory / 4 // for the store's own caches
+	}
 	g := &Guard{logger: cmp.Or(c.Logger, slog.Default()), spool: match.NewSpool(), bans: newBans(strikeMemory)}
-	if err := g.open(c.Store, c.Namespace, ledger.Options{MaxMemory: p.MaxMemory - strikeMemory}); err != nil {
+	if err := g.open(c.Store, c.Namespace, ledger.Options{MaxMemory: tableMemory}); err != nil {
 		return nil, err
 	}
 	g.adopt(p)
