@@ -71,37 +71,49 @@ func spend(l limiter, keys []string, times int) {
 
 func BenchmarkAllow(*testing.B) {
 	million := addresses(1_000_000)
+	tenThousand, revisits := traffic(million[:10_000], 60), traffic(million, 3)
 	for _, callers := range []int{2, 1} {
 		hold(fmt.Sprintf("Allow, one hot key being refused, %d goroutines", callers), 5, time.Hour, func(l limiter) float64 {
 			spend(l, million[:1], 5)
 			return allowAll(l, callers, million[:1])
 		})
 		hold(fmt.Sprintf("Allow, 10,000 keys, half refused, %d goroutines", callers), 30, time.Hour, func(l limiter) float64 {
-			return passes(l, callers, million[:10_000], 60)
+			return replay(l, callers, tenThousand)
 		})
 	}
 	hold("Allow, a million new keys, 2 goroutines", 5, time.Hour, func(l limiter) float64 {
-		return passes(l, 2, million, 1)
+		return replay(l, 2, million)
 	})
 	hold("Allow, a million keys in their cooldown, 2 goroutines", 1, time.Hour, func(l limiter) float64 {
-		passes(l, 2, million, 1)
-		return allowAll(l, 2, million)
+		replay(l, 2, million)
+		return replay(l, 2, revisits)
 	})
 	hold("Allow, a million keys at their second to fourth hit, 2 goroutines", 5, time.Hour, func(l limiter) float64 {
-		passes(l, 2, million, 1)
-		return passes(l, 2, million, 3)
+		replay(l, 2, million)
+		return replay(l, 2, revisits)
 	})
 }
 
-// passes has the callers, each with its share of keys, ask so many times for every key.
-func passes(l limiter, callers int, keys []string, times int) float64 {
+// traffic returns each key so many times, in a random order, and each time as a
+// string of its own, as requests bring them.
+func traffic(keys []string, times int) []string {
+	all := slices.Repeat(keys, times)
+	rand.New(rand.NewPCG(3, 4)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	for i := range all {
+		all[i] = strings.Clone(all[i])
+	}
+	return all
+}
+
+// replay has the callers share out the keys, and ask once for each.
+func replay(l limiter, callers int, keys []string) float64 {
 	var running sync.WaitGroup
 	started := time.Now()
 	for share := range slices.Chunk(keys, len(keys)/callers) {
-		running.Go(func() { spend(l, share, times) })
+		running.Go(func() { spend(l, share, 1) })
 	}
 	running.Wait()
-	return float64(len(keys)*times) / time.Since(started).Seconds()
+	return float64(len(keys)) / time.Since(started).Seconds()
 }
 
 func BenchmarkMemory(*testing.B) {
@@ -164,10 +176,11 @@ func withPorts(keys []string) (peers []string) {
 }
 
 func BenchmarkMiddleware(*testing.B) {
-	keys := addresses(100_000)
+	keys := addresses(10_000)
+	peers := traffic(withPorts(keys), 100)
 	for _, callers := range []int{2, 1} {
-		hold(fmt.Sprintf("middleware, admitted, 100,000 clients, %d goroutines", callers), 60, time.Hour, func(l limiter) float64 {
-			return serveAll(l.wrap(app), callers, http.StatusCreated, withPorts(keys))
+		hold(fmt.Sprintf("middleware, admitted, 10,000 clients, %d goroutines", callers), 1000, time.Hour, func(l limiter) float64 {
+			return serveAll(l.wrap(app), callers, http.StatusCreated, peers)
 		})
 		hold(fmt.Sprintf("middleware, refused, one client, %d goroutines", callers), 5, time.Hour, func(l limiter) float64 {
 			h, r := l.wrap(app), httptest.NewRequest(http.MethodPost, "/posts", nil)

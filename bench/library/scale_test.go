@@ -63,7 +63,7 @@ func BenchmarkScale(*testing.B) {
 	sizes("admitting 100 clients, each under a limit of 10,000", "hits each", []int{5, 10_000}, func(n int) float64 {
 		l := contenders[0].open(10_000, time.Hour)
 		defer l.close()
-		return passes(l, 1, addresses(100), n)
+		return replay(l, 1, traffic(addresses(100), n))
 	})
 	sizes("a flood", "addresses", []int{1000, 100_000, 1_000_000}, func(n int) float64 {
 		return flood(newGuard(postRule(1, time.Hour)), addresses(n), 1)

@@ -257,7 +257,7 @@ func (l *Ledger) apply(a action, claims []Claim, now int64) (at, judged int64) {
 	for i := 0; i < len(claims); i++ {
 		c := &claims[i]
 		log := c.shard.log(c.shard.find(c.ID))
-		if len(log) > 0 && log[len(log)-1] > now {
+		if c.shard.latest > now {
 			// Either another request got the lock first, or the clock was set back.
 			if later := l.now(); later > now {
 				now, admitted, i = later, a.kind == charge, -1

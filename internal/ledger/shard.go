@@ -17,7 +17,8 @@ type shard struct {
 	lastRefused uint64 // see hotKey
 	words       int    // in all chunks
 	filled      int    // of the last chunk
-	_           [24]byte
+	latest      int64  // no hit in the shard is later
+	_           [16]byte
 
 	slots  []slot
 	chunks [][]int64 // the logs of more than one hit
@@ -113,7 +114,7 @@ func (s *shard) add(c *Claim, now int64) {
 		log = s.log(sl)
 	}
 	s.cool(sl.id)
-	log[:len(log)+1][len(log)] = now
+	log[:len(log)+1][len(log)], s.latest = now, max(s.latest, now)
 	if sl.word[0] < 0 {
 		sl.word[0]++
 	}
@@ -123,6 +124,9 @@ func (s *shard) add(c *Claim, now int64) {
 // for so many hits in all.
 func (s *shard) set(sl *slot, log []int64, room int, freshUntil int64) {
 	s.cool(sl.id)
+	if len(log) > 0 {
+		s.latest = max(s.latest, log[len(log)-1])
+	}
 	word := sl.word[0]
 	if word >= 0 && room <= 1 && freshUntil == 0 {
 		if copy(sl.word[:], log) == 0 {
@@ -218,5 +222,5 @@ func (s *shard) blank(ids int) {
 	if len(s.chunks) > 1 {
 		s.chunks = [][]int64{make([]int64, s.words)}
 	}
-	s.filled = 0
+	s.filled, s.latest = 0, 0
 }
