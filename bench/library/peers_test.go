@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slowmode/slowmode/bench/internal/contest"
+	"github.com/slowmode/slowmode/internal/activity"
 )
 
 const runFor = 300 * time.Millisecond
@@ -191,4 +192,23 @@ func BenchmarkMiddleware(*testing.B) {
 			return serveAll(h, callers, http.StatusTooManyRequests, []string{r.RemoteAddr})
 		})
 	}
+}
+
+// BenchmarkCounting sets a refusal beside the counting that it does for the panel and the metrics.
+func BenchmarkCounting(*testing.B) {
+	refusal := func() float64 { return flood(newGuard(postRule(1, time.Hour)), addresses(1), 1) }
+	counting := func() float64 {
+		var recorder activity.Recorder
+		counter := recorder.Counter("post")
+		return contest.Rate(1, runFor, func(int) func() {
+			return func() {
+				if n := recorder.Sample(counter.Add(activity.Refused)); n > 0 {
+					recorder.Record(activity.Refusal{Rule: "post", Address: "192.0.2.1", Count: n})
+				}
+			}
+		})
+	}
+	contest.Hold("counting: its share of a refusal",
+		contest.Contender{Name: "a refusal in the middleware", Run: refusal},
+		contest.Contender{Name: "its counting alone", Run: counting, Aside: true})
 }

@@ -26,8 +26,8 @@ const (
 	isExpired = `expires BETWEEN 1 AND ` + nowMicros + ` DIV 1000`
 	// Without the hint a small table is scanned, which waits on others' locks.
 	byID = `slowmode_rows FORCE INDEX (PRIMARY) WHERE id IN `
-	// For the next transaction only, and so fit for a shared pool. It spares us gap locks.
-	readCommitted = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED`
+	// This level spares us gap locks.
+	readCommitted = `TRANSACTION ISOLATION LEVEL READ COMMITTED`
 	// The server drops a caller that stalls with locks held.
 	shortenWait = `SET @slowmode_wait = @@SESSION.wait_timeout, SESSION wait_timeout = `
 	restoreWait = `SET SESSION wait_timeout = @slowmode_wait`
@@ -64,12 +64,21 @@ func (d *database) Lock(ctx context.Context, ids []int64) (sqlstore.Tx, sqlstore
 	seconds := int((hold.Limit(ctx) + time.Second - 1) / time.Second)
 	// FOR UPDATE cannot lock a missing row, and INSERT IGNORE takes shared locks.
 	lock := `INSERT INTO slowmode_rows VALUES (` + sqlstore.Join(ids, `,'',0),(`) + `,'',0) ON DUPLICATE KEY UPDATE expires = expires`
-	snapshot, err := s.read(ctx, ids, shortenWait+strconv.Itoa(seconds), readCommitted, `START TRANSACTION`, lock)
+	snapshot, err := s.read(ctx, ids, append(d.isolate(), shortenWait+strconv.Itoa(seconds), `START TRANSACTION`, lock)...)
 	if err != nil {
 		s.close(err)
 		return nil, snapshot, d.classify(ctx, err)
 	}
 	return &transaction{session: s}, snapshot, nil
+}
+
+// isolate returns what sets the level of the next transaction only, as a shared
+// pool needs. Our own connections have it already.
+func (d *database) isolate() []string {
+	if d.owned {
+		return nil
+	}
+	return []string{`SET ` + readCommitted}
 }
 
 type transaction struct {
@@ -123,7 +132,7 @@ func (d *database) Purge(ctx context.Context, ids []int64) error {
 	if err != nil {
 		return err
 	}
-	err = s.exec(ctx, readCommitted, deleteStatement(ids)+` AND `+isExpired)
+	err = s.exec(ctx, append(d.isolate(), deleteStatement(ids)+` AND `+isExpired)...)
 	s.close(err)
 	return markContention(err)
 }

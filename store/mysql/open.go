@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,7 +36,7 @@ func Open(ctx context.Context, url string) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mysql: %w", err)
 	}
-	pool := sql.OpenDB(connector)
+	pool := sql.OpenDB(readCommittedConnector{connector})
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
 	s, err := start(ctx, "mysql "+config.Addr, &database{pool: pool, owned: true})
@@ -43,6 +44,22 @@ func Open(ctx context.Context, url string) (store.Store, error) {
 		_ = pool.Close()
 	}
 	return s, err
+}
+
+// readCommittedConnector sets the isolation level once for each connection, which
+// saves every transaction a statement. The driver's option for it has a name
+// that differs between servers.
+type readCommittedConnector struct{ driver.Connector }
+
+func (c readCommittedConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, `SET SESSION `+readCommitted, nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
 // New keeps the rows in the caller's pool, which Close leaves open. It makes
