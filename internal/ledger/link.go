@@ -56,6 +56,7 @@ type link struct {
 	// turn holds a token during calls to the store, and guards the rest.
 	turn    chan struct{}
 	batch   batch
+	commits uint
 	backlog []backlogged // keys whose rows are to be rewritten
 }
 
@@ -210,8 +211,10 @@ func (k *link) run() {
 // commit sends one batch, and reports whether there was anything to send.
 func (k *link) commit() bool {
 	b := &k.batch
-	if len(b.steps) > 1 {
-		runtime.Gosched() // lets those just answered queue again, or the first would go alone
+	// Under load, let others queue first. On one core nobody else runs during a
+	// call to SQLite, so now and then find out whether there is load.
+	if k.commits++; len(b.steps) > 1 || k.commits%16 == 0 {
+		runtime.Gosched()
 	}
 	k.mu.Lock()
 	if k.down.Load() || len(k.queue) == 0 && len(k.backlog) == 0 && !k.outage.restoring {
