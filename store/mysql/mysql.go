@@ -51,7 +51,7 @@ func (d *database) Read(ctx context.Context, ids []int64) (sqlstore.Snapshot, er
 	if err != nil {
 		return sqlstore.Snapshot{}, err
 	}
-	snapshot, err := s.read(ctx, ids)
+	snapshot, err := s.read(ctx, selectStatement(ids))
 	s.close(err)
 	return snapshot, d.classify(ctx, err)
 }
@@ -64,7 +64,9 @@ func (d *database) Lock(ctx context.Context, ids []int64) (sqlstore.Tx, sqlstore
 	seconds := int((hold.Limit(ctx) + time.Second - 1) / time.Second)
 	// FOR UPDATE cannot lock a missing row, and INSERT IGNORE takes shared locks.
 	lock := `INSERT INTO slowmode_rows VALUES (` + sqlstore.Join(ids, `,'',0),(`) + `,'',0) ON DUPLICATE KEY UPDATE expires = expires`
-	snapshot, err := s.read(ctx, ids, append(d.isolate(), shortenWait+strconv.Itoa(seconds), `START TRANSACTION`, lock)...)
+	// The rows are ours by then, yet only a locking read is sure to see their last
+	// commit: MariaDB frees a new row an instant before snapshots include it.
+	snapshot, err := s.read(ctx, append(d.isolate(), shortenWait+strconv.Itoa(seconds), `START TRANSACTION`, lock, selectStatement(ids)+` FOR UPDATE`)...)
 	if err != nil {
 		s.close(err)
 		return nil, snapshot, d.classify(ctx, err)
@@ -117,6 +119,8 @@ func putStatements(put []sqlstore.Record) (statements []string) {
 	}
 	return statements
 }
+
+func selectStatement(ids []int64) string { return `SELECT id, value, expires FROM ` + byID + list(ids) }
 
 func deleteStatement(ids []int64) string { return `DELETE slowmode_rows FROM ` + byID + list(ids) }
 
@@ -187,11 +191,10 @@ func (s session) exec(ctx context.Context, statements ...string) error {
 	return nil
 }
 
-// read runs the statements of the prelude, then reads the rows, then the clock.
-func (s session) read(ctx context.Context, ids []int64, prelude ...string) (snapshot sqlstore.Snapshot, err error) {
+// read runs the statements, of which the last selects the rows, then reads the clock.
+func (s session) read(ctx context.Context, statements ...string) (snapshot sqlstore.Snapshot, err error) {
 	// The clock is a statement of its own, since it gives the time at which its statement began.
-	statements := append(prelude, `SELECT id, value, expires FROM `+byID+list(ids), `SELECT `+nowMicros)
-	for _, packet := range s.packets(statements) {
+	for _, packet := range s.packets(append(statements, `SELECT `+nowMicros)) {
 		if err := s.query(ctx, packet, &snapshot); err != nil {
 			return snapshot, err
 		}
