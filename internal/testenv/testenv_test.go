@@ -28,6 +28,7 @@ func TestFreePortIsClaimed(t *testing.T) {
 }
 
 func TestGrandchildrenDieWithTheTestProcess(t *testing.T) {
+	Need(t, "sleep")
 	const role = "TESTENV_DOOMED"
 	if os.Getenv(role) != "" {
 		server := exec.Command("/bin/sh", "-c", "sleep 600 & echo started; wait")
