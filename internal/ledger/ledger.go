@@ -132,14 +132,10 @@ const (
 // Charge sets the verdicts of claims and, unless one refuses, takes a hit for
 // each that fits. It returns the time of those hits, or 0 if it refused.
 func (l *Ledger) Charge(claims []Claim) (at int64, err error) {
-	if l.link != nil {
-		return l.link.do(action{kind: charge}, claims)
+	if l.link != nil || len(claims) != 1 {
+		return l.do(action{kind: charge}, claims)
 	}
-	now := l.tick()
-	if len(claims) != 1 {
-		return l.local(action{kind: charge}, claims, now), nil
-	}
-	c := &claims[0]
+	now, c := l.tick(), &claims[0]
 	s := c.Book.shard(c.ID)
 	if wait := s.hot.wait(c, now); wait > 0 && !c.Observe {
 		c.Free, c.Next = 0, wait
@@ -158,15 +154,13 @@ func (l *Ledger) Charge(claims []Claim) (at int64, err error) {
 
 // Mark is Charge for the guard's own records, which no policy suspends.
 func (l *Ledger) Mark(claims []Claim) (at int64, err error) {
-	if l.link != nil {
-		return l.link.do(action{kind: charge, anyPolicy: true}, claims)
-	}
-	return l.Charge(claims)
+	return l.do(action{kind: charge, anyPolicy: true}, claims)
 }
 
 // Peek sets the verdicts of claims and charges nothing.
 func (l *Ledger) Peek(claims []Claim) error {
-	return l.do(action{kind: peek}, claims)
+	_, err := l.do(action{kind: peek}, claims)
+	return err
 }
 
 // Screen reports whether claims are refused, and then sets their verdicts. It
@@ -181,21 +175,22 @@ func (l *Ledger) Screen(claims []Claim) bool {
 
 // Refund takes back one hit made at the given time from each of claims.
 func (l *Ledger) Refund(claims []Claim, at int64) error {
-	return l.do(action{kind: refund, at: at}, claims)
+	_, err := l.do(action{kind: refund, at: at}, claims)
+	return err
 }
 
 // Reset forgets all hits of claims.
 func (l *Ledger) Reset(claims []Claim) error {
-	return l.do(action{kind: reset}, claims)
+	_, err := l.do(action{kind: reset}, claims)
+	return err
 }
 
-func (l *Ledger) do(a action, claims []Claim) error {
+// do runs an action where the truth is: in the store, or else in the table.
+func (l *Ledger) do(a action, claims []Claim) (at int64, err error) {
 	if l.link != nil {
-		_, err := l.link.do(a, claims)
-		return err
+		return l.link.do(a, claims)
 	}
-	l.local(a, claims, l.tick())
-	return nil
+	return l.local(a, claims, l.tick()), nil
 }
 
 func refused(claims []Claim) bool {

@@ -184,24 +184,20 @@ func (k *link) run() {
 	probes := time.NewTicker(probeEvery)
 	defer probes.Stop()
 	for {
-		probe := false
 		select {
 		case <-k.life.Done():
 			return
 		case <-probes.C:
-			probe = true
+			k.turn <- struct{}{}
+			k.probe()
 		case <-k.wake:
+			k.turn <- struct{}{}
 		}
-		k.turn <- struct{}{}
-		for more := true; more; more = k.commit() {
+		for k.commit() {
 			select {
 			case <-probes.C:
-				probe = true
-			default:
-			}
-			if probe {
 				k.probe()
-				probe = false
+			default:
 			}
 		}
 		<-k.turn
