@@ -73,9 +73,9 @@ func (d *Decision) follow(r *rule, c *ledger.Claim) {
 // requests that Wrap sees. Under a rule by "ip", what is no address is taken as
 // it is, and an address may be exempt or blocked.
 //
-// A refusal is no error. Allow does not start once ctx has ended, but then sees
-// its hit through: it waits at most half a second for a store that is silent,
-// and a few seconds in the queue of one that is overloaded.
+// A refusal is no error. Allow asks no store once ctx has ended, but having
+// asked it sees its hit through: it waits at most half a second for a store that
+// is silent, and a few seconds in the queue of one that is overloaded.
 func (g *Guard) Allow(ctx context.Context, rule, key string) (d Decision, err error) {
 	p := g.plan.Load()
 	r, err := p.rule(rule)
